@@ -1,0 +1,1 @@
+"""Recommenders that take arrays and give arrays. They know no database, HTTP, Redis or clock."""

@@ -1,0 +1,105 @@
+"""The types that models learn from. Users and items are dense integer keys, and times are Unix seconds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = Mapping[str, Array]
+Keys = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+Attributes = Mapping[str, str | float | bool | Sequence[str]]
+
+NO_KEYS: Keys = np.empty(0, np.int32)
+UNKNOWN = -1  # the key of a user or item that is not stored
+
+
+class Kind(IntEnum):
+    """The event types that have a meaning of their own."""
+
+    OTHER = 0
+    VIEW = 1
+    CLICK = 2
+    LIKE = 3
+    CART = 4
+    PURCHASE = 5
+    RATING = 6
+    DISLIKE = 7
+    IMPRESSION = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    """Feedback as columns, oldest first."""
+
+    user: Keys
+    item: Keys
+    time: Floats
+    kind: NDArray[np.uint8]
+    value: Floats  # a rating or an amount; NaN when absent
+    strength: Floats  # how much liking the event shows: 0 for none, below 0 for a dislike
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def __getitem__(self, rows: slice | Keys | Flags) -> Self:
+        return type(self)(*(getattr(self, name)[rows] for name in self.__slots__))
+
+
+class Item(NamedTuple):
+    """What is known of an item apart from its events."""
+
+    key: int
+    title: str | None = None
+    text: str | None = None
+    category: str | None = None
+    subcategory: str | None = None
+    tags: Sequence[str] | None = None
+    attributes: Attributes | None = None
+
+
+class User(NamedTuple):
+    """One user as a model sees them when serving."""
+
+    key: int
+    history: Events
+    fresh: Flags  # which events of the history the model was not trained on
+    attributes: Attributes
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Everything stored at one moment. `users` and `items` are indexed by key."""
+
+    events: Events
+    users: Sequence[Attributes]
+    items: Sequence[Item]
+
+
+class Column:
+    """An array that can gain rows, at amortised constant cost for each."""
+
+    def __init__(self, start: Array, fill: float = 0) -> None:
+        self._fill = fill
+        self._room = self.rows = np.array(start)
+
+    def grow(self, size: int) -> None:
+        if size > len(self._room):
+            self._room = np.full((size + size // 4, *self.rows.shape[1:]), self._fill, self.rows.dtype)
+            self._room[: len(self.rows)] = self.rows
+        self.rows = self._room[: max(size, len(self.rows))]
+
+
+def nest(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    """The arrays under names that start with `prefix.`, so that several parts can share one bundle."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def unnest(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    start = f"{prefix}."
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

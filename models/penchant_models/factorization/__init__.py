@@ -1,0 +1,1 @@
+"""Models whose score is the product of a user vector and an item vector."""

@@ -1,0 +1,72 @@
+"""Weighted matrix factorization for clicks and purchases."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from penchant_models.data import Floats, Snapshot, User
+from penchant_models.factorization.base import FactorModel
+from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed
+from penchant_models.model import Params, Run
+from penchant_models.world import World
+
+
+class AlsParams(Params, frozen=True):
+    factors: int = Field(64, ge=1, le=1024, description="The length of a user's or an item's vector.")
+    confidence: float = Field(
+        3.0, gt=0, le=1000, description="How much more a click counts than an item that was never chosen."
+    )
+    regularization: float = Field(
+        1.0,
+        gt=0,
+        le=1000,
+        description="The L2 penalty, in units of the noise in the data. Higher is smoother.",
+    )
+    iterations: int = Field(15, ge=1, le=1000, description="Passes over the data.")
+
+
+class Als(FactorModel[AlsParams]):
+    """Alternating least squares with confidence weights (Hu, Koren and Volinsky, 2008), by implicit.
+
+    A user's vector is the exact least-squares answer for their history, so the bundle keeps none.
+    """
+
+    params_type = AlsParams
+
+    @classmethod
+    def fit(cls, data: Snapshot, params: AlsParams, run: Run) -> Self:
+        from implicit.als import AlternatingLeastSquares
+
+        users, items, matrix = Liked.of(data.events)
+        matrix.data = 1 + params.confidence * matrix.data
+        penalty = params.regularization * _noise(matrix.data, len(users), len(items))
+        user_vectors, item_vectors = fit_implicit(
+            AlternatingLeastSquares,
+            matrix,
+            run,
+            iterations=params.iterations,
+            factors=params.factors,
+            regularization=penalty,
+            random_state=params.seed,
+        )
+        exact = item_vectors.astype(np.float64)
+        gram = exact.T @ exact + penalty * np.eye(exact.shape[1])
+        return cls.assemble(data, params, (users, user_vectors), (items, item_vectors), gram=gram)
+
+    def fold_in(self, user: User, world: World) -> Floats | None:
+        liked = liked_and_placed(user.history, world)
+        if not len(liked.item):
+            return None
+        vectors = world.items.take("vector", liked.item)
+        extra = self.params.confidence * liked.value
+        return np.linalg.solve(self.arrays["gram"] + (vectors.T * extra) @ vectors, (1 + extra) @ vectors)
+
+
+def _noise(confidences: Floats, users: int, items: int) -> float:
+    """Half the largest singular value of a random matrix with these entries.
+
+    The penalty removes every direction weaker than itself, so this unit suits any size and density.
+    """
+    energy = float(np.square(confidences, dtype=np.float64).sum())
+    return float(np.sqrt(energy / users) + np.sqrt(energy / items)) / 2

@@ -1,0 +1,128 @@
+"""The scorer and the cold start that the factor models share."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from penchant_models.data import Array, Arrays, Flags, Floats, Item, Keys, Snapshot, User, nest, unnest
+from penchant_models.features import Description
+from penchant_models.model import Model, P, Taste, TrainingError
+from penchant_models.side import SideMap
+from penchant_models.world import Basis, World
+
+_DAMPING = 0.5  # of the median length, added to each item's, so that barely known items resemble little
+
+
+class FactorModel(Model[P]):
+    """Scores by one product. Biases are the last columns of both vectors, against ones in the other."""
+
+    bias_columns: ClassVar[int] = 0
+
+    @abstractmethod
+    def fold_in(self, user: User, world: World) -> Floats | None:
+        """The user's vector from their own events; None if these say nothing."""
+
+    @classmethod
+    def assemble(
+        cls,
+        data: Snapshot,
+        params: P,
+        users: tuple[Keys, Floats],
+        items: tuple[Keys, Floats],
+        **arrays: Array,
+    ) -> Self:
+        """Completes a model from the keys and vectors of the users and items that had events."""
+        (user_keys, user_vectors), (item_keys, item_vectors) = users, items
+        if not (np.isfinite(user_vectors).all() and np.isfinite(item_vectors).all()):
+            raise TrainingError.diverged()
+        described_users = [Description.of_user(data.users[key]) for key in user_keys]
+        described_items = [Description.of_item(data.items[key]) for key in item_keys]
+        # An attribute that one user alone has identifies them and teaches nothing.
+        arrays |= nest(
+            "user_map", SideMap.fit(described_users, user_vectors, least=2, seed=params.seed).arrays
+        )
+        arrays |= nest(
+            "item_map", SideMap.fit(described_items, item_vectors, least=1, seed=params.seed).arrays
+        )
+        arrays["damping"] = np.array(_DAMPING * np.median(cls._lengths(item_vectors)) + 1e-12)
+        vectors = np.zeros((len(data.items), item_vectors.shape[1]), np.float32)
+        vectors[item_keys] = item_vectors
+        warm = np.isin(np.arange(len(vectors)), item_keys)
+        rows = cls(params, arrays)._item_rows(data.items, vectors, warm)
+        return cls(params, arrays | nest("item", rows))
+
+    def encode_items(self, items: Sequence[Item]) -> Arrays:
+        keys = np.array([item.key for item in items], np.int64)
+        basis = self.arrays["item.basis"]
+        warm = (keys < len(basis)) & (basis.take(keys, mode="clip") == Basis.EVENTS)
+        return self._item_rows(items, self.arrays["item.vector"].take(keys, axis=0, mode="clip"), warm)
+
+    def _item_rows(self, items: Sequence[Item], vectors: Floats, warm: Flags) -> Arrays:
+        cold = np.flatnonzero(~warm)
+        vectors[cold], placed = self._item_map.place([Description.of_item(items[n]) for n in cold.tolist()])
+        basis = np.full(len(items), Basis.EVENTS, np.int8)
+        basis[cold] = np.where(placed, Basis.FIELDS, Basis.NOTHING)
+        shortness = 1 / (self._lengths(vectors) + self.arrays["damping"])
+        return {"vector": vectors, "basis": basis, "shortness": shortness.astype(np.float32)[:, None]}
+
+    def encode_user(self, user: User, world: World) -> Taste | None:
+        if (vector := self.fold_in(user, world)) is not None:
+            return Taste("personal", {"vector": vector.astype(np.float32)})
+        if (vector := self.from_attributes(user)) is not None:
+            return Taste("attributes", {"vector": vector})
+        return None
+
+    def from_attributes(self, user: User) -> Floats | None:
+        if not user.attributes:
+            return None
+        vectors, placed = self._user_map.place([Description.of_user(user.attributes)])
+        return vectors[0] if placed[0] else None
+
+    def trained_vector(self, user: User) -> Floats | None:
+        """For models that keep `user_keys` (sorted) and `user_vectors`."""
+        keys = self.arrays["user_keys"]
+        row = int(np.searchsorted(keys, keys.dtype.type(user.key)))
+        return self.arrays["user_vectors"][row] if row < len(keys) and keys[row] == user.key else None
+
+    def encode_similar(self, items: Keys, world: World) -> Taste | None:
+        items = items[world.items.basis[items] != Basis.NOTHING]
+        if not len(items):
+            return None
+        vectors = world.items.take("vector", items)
+        vectors[:, vectors.shape[1] - self.bias_columns :] = 0
+        directions = vectors / (self._lengths(vectors)[:, None] + 1e-12)
+        return Taste("similar", {"vector": directions.mean(axis=0)})
+
+    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
+        scores = world.items.dot("vector", np.array([taste.arrays["vector"] for taste in tastes]))
+        if similar := [row for row, taste in enumerate(tastes) if taste.source == "similar"]:
+            scores[similar] *= world.items.dot("shortness", np.ones((1, 1), np.float32))
+        return scores
+
+    def score(
+        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
+    ) -> list[Floats]:
+        return [self._score(taste, keys, world) for taste, keys in zip(tastes, items, strict=True)]
+
+    def _score(self, taste: Taste, items: Keys, world: World) -> Floats:
+        # Summed in double precision, so that the order of the sum does not show in the result.
+        scores: Floats = world.items.take("vector", items) @ taste.arrays["vector"].astype(np.float64)
+        if taste.source == "similar":
+            scores *= world.items.take("shortness", items)[:, 0]
+        return scores.astype(np.float32)
+
+    @classmethod
+    def _lengths(cls, vectors: Floats) -> Floats:
+        lengths: Floats = np.linalg.norm(vectors[:, : vectors.shape[1] - cls.bias_columns], axis=1)
+        return lengths
+
+    @cached_property
+    def _user_map(self) -> SideMap:
+        return SideMap(unnest("user_map", self.arrays))
+
+    @cached_property
+    def _item_map(self) -> SideMap:
+        return SideMap(unnest("item_map", self.arrays))

@@ -1,0 +1,64 @@
+"""What `als` and `bpr` share: the matrix of who likes what, and the way into the implicit library."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from penchant_models.data import Events, Floats, Keys
+from penchant_models.feedback import Pairs, likings
+from penchant_models.model import Run, TrainingError
+from penchant_models.world import Basis, World
+
+
+class Liked(NamedTuple):
+    """Strengths of liking among the users and items that have any."""
+
+    users: Keys
+    items: Keys
+    matrix: "sp.csr_matrix[np.float32]"
+
+    @classmethod
+    def of(cls, events: Events) -> Self:
+        pairs = likings(events)
+        if not len(pairs.user):
+            raise TrainingError(
+                "No event shows that a user liked an item. Send clicks, purchases or good ratings first."
+            )
+        users, rows = np.unique(pairs.user, return_inverse=True)
+        items, columns = np.unique(pairs.item, return_inverse=True)
+        return cls(users, items, sp.csr_matrix((pairs.value.astype(np.float32), (rows, columns))))
+
+
+def liked_and_placed(history: Events, world: World) -> Pairs:
+    """A user's likings among the items that have a vector."""
+    liked = likings(history)
+    return liked.where(world.items.basis[liked.item] != Basis.NOTHING)
+
+
+def fit_implicit(
+    make: Callable[..., Any],
+    matrix: "sp.csr_matrix[np.float32]",
+    run: Run,
+    *,
+    iterations: int,
+    **options: float,
+) -> tuple[Floats, Floats]:
+    """User and item factors from one of implicit's models, trained on its GPU when there is one."""
+    import implicit.gpu
+    from implicit.recommender_base import ModelFitError
+    from threadpoolctl import threadpool_limits
+
+    remedy = 'Install Penchant with its "gpu" extra on a machine with CUDA, or set the device to auto.'
+    on_gpu = run.on_gpu(present=implicit.gpu.HAS_CUDA, remedy=remedy)
+    # implicit runs its own threads, and BLAS threads beneath them only compete.
+    with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        model = make(iterations=iterations, use_gpu=on_gpu, **options)
+        try:
+            model.fit(matrix, show_progress=False, callback=lambda n, *_: run.report((n + 1) / iterations))
+        except ModelFitError as error:
+            raise TrainingError.diverged() from error
+    fitted = model.to_cpu() if on_gpu else model
+    return fitted.user_factors, fitted.item_factors

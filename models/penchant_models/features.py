@@ -1,0 +1,129 @@
+"""Turns titles, tags and attributes into sparse rows of features."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import regex
+import scipy.sparse as sp
+from xxhash import xxh3_64_intdigest
+
+from penchant_models.data import Array, Arrays, Attributes, Item
+
+Sparse = sp.csr_array[np.float32, tuple[int, int]]
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_RUNS = regex.compile(rf"([{_UNSPACED}]+)|([\w--[{_UNSPACED}]]+)", regex.V1)
+_MOST_CHARACTERS = 2_000  # of one text
+_MOST_FEATURES = 100_000
+_OCTILES = np.arange(1, 8) / 8
+
+
+class Description(NamedTuple):
+    texts: Sequence[str]
+    labels: Attributes
+
+    @classmethod
+    def of_user(cls, attributes: Attributes) -> Self:
+        return cls((), attributes)
+
+    @classmethod
+    def of_item(cls, item: Item) -> Self:
+        # The control character keeps these names apart from any attribute's.
+        own = {"\0category": item.category, "\0subcategory": item.subcategory, "\0tags": item.tags}
+        labels = {**(item.attributes or {}), **{name: value for name, value in own.items() if value}}
+        return cls([text for text in (item.title, item.text) if text], labels)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def words(text: str) -> Iterator[str]:
+    """Words in any language. Scripts written without spaces give their characters and pairs of them."""
+    for unspaced, word in _RUNS.findall(_folded(text[:_MOST_CHARACTERS])):
+        if word:
+            yield word
+        else:
+            yield from unspaced
+            yield from (unspaced[n : n + 2] for n in range(len(unspaced) - 1))
+
+
+def _hash(token: str) -> int:
+    return xxh3_64_intdigest(token.encode())
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+class Vocabulary:
+    """The features seen in training, kept as hashes so that a bundle holds nobody's text."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self._edges = dict(zip(arrays["numeric"].tolist(), arrays["edges"], strict=True))
+
+    def __len__(self) -> int:
+        return len(self.arrays["hashes"])
+
+    @classmethod
+    def fit(cls, described: Sequence[Description], least: int) -> tuple[Self, Sparse]:
+        """Keeps the features that at least `least` rows have, and gives those rows too."""
+        numbers = defaultdict(list)
+        for description in described:
+            for name, value in description.labels.items():
+                if _is_number(value):
+                    numbers[_hash(name)].append(value)
+        edges = [
+            np.quantile(np.array(values, float), _OCTILES, method="lower") for values in numbers.values()
+        ]
+        arrays = {
+            "numeric": np.array(list(numbers), np.uint64),
+            "edges": np.reshape(edges, (-1, len(_OCTILES))),
+        }
+        vocabulary = cls(arrays)
+        tokens = vocabulary._tokens(described)
+        hashes, counts = np.unique(tokens[1], return_counts=True)
+        kept = np.argsort(-counts, kind="stable")[:_MOST_FEATURES]
+        kept = np.sort(kept[counts[kept] >= least])
+        arrays["hashes"] = hashes[kept]
+        return vocabulary, vocabulary._matrix(len(described), *tokens)
+
+    def rows(self, described: Sequence[Description]) -> Sparse:
+        return self._matrix(len(described), *self._tokens(described))
+
+    def _fields(self, description: Description) -> Iterator[set[str]]:
+        for text in description.texts:
+            yield set(words(text))
+        for name, value in description.labels.items():
+            if isinstance(value, str | bool):
+                yield {f"{name}={_folded(str(value))}"}
+            elif isinstance(value, int | float):
+                # The value itself, as it may be a code, and its half, quarter and eighth of the range.
+                octile = int(np.searchsorted(self._edges.get(_hash(name), ()), value))
+                yield {f"{name}={value:.15g}", *(f"{name}/{n}={octile // n}" for n in (1, 2, 4))}
+            else:
+                yield {f"{name}={_folded(label)}" for label in value}
+
+    def _tokens(self, described: Sequence[Description]) -> tuple[Array, Array, Array]:
+        """Row, hash and weight of every token. Each field weighs the same, however many tokens it has."""
+        rows, sizes, hashes = [], [], list[int]()
+        for row, description in enumerate(described):
+            for tokens in filter(None, self._fields(description)):
+                rows.append(row)
+                sizes.append(len(tokens))
+                hashes.extend(map(_hash, tokens))
+        counts = np.array(sizes, int)
+        weights = np.repeat(counts.astype(np.float32) ** -0.5, counts)
+        return np.repeat(np.array(rows, np.int32), counts), np.array(hashes, np.uint64), weights
+
+    def _matrix(self, height: int, rows: Array, hashes: Array, weights: Array) -> Sparse:
+        known = self.arrays["hashes"]
+        columns = np.searchsorted(known, hashes)
+        found = columns < len(known)
+        found[found] = known[columns[found]] == hashes[found]
+        matrix: Sparse = sp.csr_array((weights[found], (rows[found], columns[found])), (height, len(known)))
+        return matrix

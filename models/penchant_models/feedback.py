@@ -1,0 +1,125 @@
+"""What events say about liking, read the same way in training and in serving."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from penchant_models.data import Events, Flags, Floats, Keys, Kind
+
+DEFAULT_WEIGHTS = {"view": 0.5, "click": 1.0, "like": 2.0, "cart": 3.0, "purchase": 5.0, "rating": 1.0}
+_FIXED_WEIGHTS = {"dislike": -1.0, "impression": 0.0}
+_KINDS = {kind.name.lower(): kind for kind in Kind}
+_LOW_SHARE = 3 / 8  # ratings in this lowest part of the scale show no liking: 1 and 2 of five stars
+_STRAY_SHARE = 0.001  # so few ratings at either end do not stretch the scale
+
+
+class Log(NamedTuple):
+    """Events as they are stored, before they are weighed. `type` indexes `types`."""
+
+    user: Keys
+    item: Keys
+    time: Floats
+    type: Keys
+    value: Floats
+    types: Sequence[str]
+
+    def rows(self, rows: slice | Keys | Flags) -> "Log":
+        return Log(
+            self.user[rows], self.item[rows], self.time[rows], self.type[rows], self.value[rows], self.types
+        )
+
+    def of_type(self, name: str) -> Flags:
+        return np.array([known == name for known in self.types], bool)[self.type]
+
+
+@dataclass(frozen=True)
+class Signals:
+    """The weight of each event type and the rating scale. A trained version keeps the ones it saw."""
+
+    weights: Mapping[str, float] = field(default_factory=lambda: DEFAULT_WEIGHTS)
+    low: float = 1.0
+    high: float = 1.0
+
+    @classmethod
+    def of(cls, log: Log, weights: Mapping[str, float]) -> Self:
+        """Takes the scale from the log's ratings. It starts at 1 or below, so 4s among 5s are still good."""
+        weights = {**DEFAULT_WEIGHTS, **weights}
+        ratings = log.value[log.of_type("rating")]
+        if not len(ratings):
+            return cls(weights)
+        strays = int(len(ratings) * _STRAY_SHARE)
+        low, high = np.sort(ratings)[[strays, -1 - strays]].tolist()
+        return cls(weights, min(low, 1.0), max(high, 1.0))
+
+    def covers(self, log: Log) -> bool:
+        """Whether the log's ratings all lie on this scale."""
+        ratings = log.value[log.of_type("rating")]
+        return bool(((self.low <= ratings) & (ratings <= self.high)).all())
+
+    def weigh(self, log: Log) -> Events:
+        weights = {**self.weights, **_FIXED_WEIGHTS}
+        kind = np.array([_KINDS.get(name, Kind.OTHER) for name in log.types], np.uint8)[log.type]
+        strength = np.array([weights.get(name, weights["click"]) for name in log.types], np.float32)[log.type]
+        rated = kind == Kind.RATING
+        strength[rated] *= self._liking(log.value[rated])
+        counted = ~rated & (strength > 0) & ~np.isnan(log.value)
+        strength[counted] *= np.log2(1 + np.maximum(log.value[counted], 0))
+        return Events(log.user, log.item, log.time, kind, log.value, strength)
+
+    def _liking(self, ratings: Floats) -> Floats:
+        if self.high == self.low:
+            return (ratings >= self.high).astype(np.float32)
+        place = np.clip((ratings - self.low) / (self.high - self.low), 0, 1)
+        liking: Floats = np.maximum(place / _LOW_SHARE - 1, 0)
+        return liking
+
+
+class Pairs(NamedTuple):
+    """One row for each user and item, sorted by both. `last` is the row of the pair's newest event."""
+
+    user: Keys
+    item: Keys
+    value: Floats
+    last: Keys
+
+    def where(self, kept: Flags) -> "Pairs":
+        return Pairs(self.user[kept], self.item[kept], self.value[kept], self.last[kept])
+
+
+def _runs(events: Events, rows: Keys) -> tuple[Keys, Keys]:
+    """These rows grouped by user and item, oldest first within a pair, and where each pair starts."""
+    pair = events.user[rows].astype(np.int64) << 32 | events.item[rows]
+    order = np.argsort(pair, kind="stable")
+    pair = pair[order]
+    starts = np.ones(len(pair), bool)
+    starts[1:] = pair[1:] != pair[:-1]
+    return rows[order], np.flatnonzero(starts)
+
+
+def latest_ratings(events: Events) -> Pairs:
+    rows, starts = _runs(events, np.flatnonzero(events.kind == Kind.RATING))
+    last = np.maximum.reduceat(rows, starts)
+    return Pairs(events.user[last], events.item[last], events.value[last], last)
+
+
+def likings(events: Events) -> Pairs:
+    """The pairs that show liking, with its strength, which repeats raise by a logarithm.
+
+    Only a pair's latest rating counts. A dislike or a low rating outweighs every click, before or
+    after it, until a like, a purchase or a good rating follows.
+    """
+    rows, starts = _runs(events, np.flatnonzero(events.kind != Kind.IMPRESSION))
+    kind, strength = events.kind[rows], events.strength[rows]
+
+    def newest(among: Flags) -> tuple[Flags, Floats]:
+        row = np.maximum.reduceat(np.where(among, rows, -1), starts)
+        return row >= 0, np.where(row >= 0, events.strength[row], 0)
+
+    rated = kind == Kind.RATING
+    total = np.add.reduceat(np.where(rated, 0, np.maximum(strength, 0)), starts) + newest(rated)[1]
+    judged, verdict = newest(rated | (kind == Kind.DISLIKE) | (kind == Kind.LIKE) | (kind == Kind.PURCHASE))
+    liked = (total > 0) & (~judged | (verdict > 0))
+    last = np.maximum.reduceat(rows, starts)[liked]
+    return Pairs(events.user[last], events.item[last], np.log2(1 + total[liked]), last)

@@ -1,0 +1,116 @@
+"""The contract that every model keeps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, unnest
+from penchant_models.trend import DEFAULT_EVIDENCE
+from penchant_models.world import Basis, ItemTable, World
+
+Device = Literal["auto", "cpu", "cuda"]
+Source = Literal["personal", "attributes", "similar", "trending", "newest", "baseline"]
+WINDOW = 1_000  # the most recent events of a user that a model is given when serving
+
+
+class TrainingError(Exception):
+    """Training cannot give a usable model. The message is for the user and says what to change."""
+
+    @classmethod
+    def diverged(cls) -> Self:
+        return cls("Training diverged. Lower the learning rate or raise the regularization.")
+
+
+class Params(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A model's parameters. The API, the command line and the docs all read the subclasses."""
+
+    seed: int = Field(0, ge=0, lt=2**31, description="Seeds the random numbers of training.")
+
+
+@dataclass(frozen=True)
+class Traits:
+    personal: bool = True  # whether different users get different lists; if not, it serves untrained
+    predicts_ratings: bool = False  # such a model learns from ratings and needs them
+
+
+@dataclass
+class Run:
+    """One training's surroundings. `report` takes the share done, and raises to cancel."""
+
+    wanted: Device = "auto"
+    report: Callable[[float], None] = lambda done: None
+    device: Literal["cpu", "cuda"] = "cpu"
+    metrics: dict[str, float] = field(default_factory=dict)
+
+    def on_gpu(self, *, present: bool, remedy: str) -> bool:
+        """Decides where to train, and records it."""
+        if self.wanted == "cuda" and not present:
+            raise TrainingError(f"The device is set to cuda, but no GPU can be used. {remedy}")
+        self.device = "cuda" if present and self.wanted != "cpu" else "cpu"
+        return self.device == "cuda"
+
+
+class Taste(NamedTuple):
+    """What a list is drawn up for: a user's state, or the items to resemble."""
+
+    source: Source
+    arrays: Arrays
+
+
+P = TypeVar("P", bound=Params)
+
+
+class Model(ABC, Generic[P]):
+    """A recommender. Its parameters and `arrays` are all that is saved of it.
+
+    Arrays named `item.*` have one row an item. They are read through `World.items`, which also holds
+    the rows of items added since training. `scan` and `score` are asked only about tastes that the
+    model made, and their answers count only for items whose basis is not `NOTHING`.
+    """
+
+    traits: ClassVar[Traits] = Traits()
+    params_type: ClassVar[type[Params]]
+
+    def __init__(self, params: P, arrays: Arrays) -> None:
+        self.params, self.arrays = params, arrays
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: Snapshot, params: P, run: Run) -> Self: ...
+
+    def item_table(self) -> ItemTable:
+        return ItemTable(unnest("item", self.arrays))
+
+    def encode_items(self, items: Sequence[Item]) -> Arrays:
+        """Rows for items added or changed since training. Each depends on its own item alone."""
+        return {"basis": np.full(len(items), Basis.NOTHING, np.int8)}
+
+    @abstractmethod
+    def encode_user(self, user: User, world: World) -> Taste | None:
+        """The state that is cached for a user; None if the model has nothing to go on."""
+
+    @abstractmethod
+    def encode_similar(self, items: Keys, world: World) -> Taste | None:
+        """A taste for items like these; None if the model knows none of them."""
+
+    @abstractmethod
+    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
+        """Every item's score for each taste, in a new array. Rounding may vary with the batch."""
+
+    @abstractmethod
+    def score(
+        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
+    ) -> list[Floats]:
+        """For each taste, its own items' scores, which do not depend on what else is asked."""
+
+    def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
+        """Predicted ratings, if the traits promise them. Any item may be asked, `UNKNOWN` too."""
+        raise NotImplementedError
+
+    def trend_mix(self, at: float, world: World) -> Floats:
+        """How the live counts are weighed where the model has nothing to say."""
+        return world.trend.mix(at, float(self.arrays.get("evidence", DEFAULT_EVIDENCE)))

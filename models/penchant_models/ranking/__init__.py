@@ -1,0 +1,5 @@
+"""Turns a model's scores into lists: eligibility, the fallback chain and the top K."""
+
+from penchant_models.ranking.ranker import Entry, Judgement, Query, Ranker
+
+__all__ = ["Entry", "Judgement", "Query", "Ranker"]

@@ -1,0 +1,33 @@
+"""Names the models. Each is imported on first use, so a process pays only for those it needs."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from penchant_models.data import Snapshot
+from penchant_models.model import Model, Params, Run, TrainingError
+from penchant_models.trend import best_evidence
+
+MODELS = {
+    "trending": "penchant_models.trending:Trending",
+    "als": "penchant_models.factorization.als:Als",
+    "bpr": "penchant_models.factorization.bpr:Bpr",
+    "mf": "penchant_models.factorization.mf:Mf",
+}
+DEFAULT = "als"
+
+
+def model_type(name: str) -> type[Model[Any]]:
+    found: type[Model[Any]] = resolve_name(MODELS[name])
+    return found
+
+
+def train(name: str, data: Snapshot, params: Params, run: Run) -> Model[Any]:
+    """Fits a model and the pace of its trending fallback. One that holds a NaN or an infinity is refused."""
+    model = model_type(name).fit(data, params, run)
+    if not all(np.isfinite(array).all() for array in model.arrays.values()):
+        raise TrainingError.diverged()
+    if "evidence" not in model.arrays:
+        model.arrays = {**model.arrays, "evidence": np.array(best_evidence(data.events))}
+    return model

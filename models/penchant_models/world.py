@@ -1,0 +1,85 @@
+"""What a model may read when it serves, beyond its own parameters."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from penchant_models.data import UNKNOWN, Array, Arrays, Column, Floats, Keys
+from penchant_models.shelf import Shelf
+from penchant_models.trend import Trend
+
+
+class Basis(IntEnum):
+    """What a model's picture of an item rests on."""
+
+    NOTHING = 0
+    FIELDS = 1
+    EVENTS = 2
+
+
+class ItemTable:
+    """A model's arrays with one row an item. One of them is `basis`.
+
+    The trained rows are never written, so they can stay mapped from the bundle and be shared between
+    processes. Rows of items added or changed since are kept beside them.
+    """
+
+    def __init__(self, trained: Arrays) -> None:
+        self._trained = trained
+        self._basis = Column(trained.get("basis", np.zeros(0, np.int8)))
+        self._trained_size = len(self._basis.rows)
+        self._slots = Column(np.full(self._trained_size, UNKNOWN, np.int32), UNKNOWN)
+        self._added_keys = Column(np.zeros(0, np.int32))
+        self._added = {name: Column(rows[:0]) for name, rows in trained.items()}
+
+    @property
+    def basis(self) -> Array:
+        return self._basis.rows
+
+    def grow(self, size: int) -> None:
+        """Makes room for items that have no rows yet. Their basis is `NOTHING`."""
+        self._basis.grow(size)
+        self._slots.grow(size)
+
+    def put(self, keys: Keys, arrays: Arrays) -> None:
+        """Adds or replaces the rows of these distinct items."""
+        self.grow(int(keys.max(initial=-1)) + 1)
+        unslotted = keys[self._slots.rows[keys] == UNKNOWN]
+        used = len(self._added_keys.rows)
+        self._slots.rows[unslotted] = used + np.arange(len(unslotted))
+        for column, rows in [(self._added_keys, keys), *((self._added[n], a) for n, a in arrays.items())]:
+            column.grow(used + len(unslotted))
+            column.rows[self._slots.rows[keys]] = rows
+        self._basis.rows[keys] = arrays["basis"]
+
+    def take(self, name: str, keys: Keys) -> Array:
+        """The rows of items whose basis is not `NOTHING`."""
+        rows = self._trained[name].take(keys, axis=0, mode="clip")
+        if len(self._added_keys.rows):
+            slots = self._slots.rows[keys]
+            added = slots != UNKNOWN
+            rows[added] = self._added[name].rows[slots[added]]
+        return rows
+
+    def dot(self, name: str, vectors: Floats) -> Floats:
+        """Each vector's product with every item's row."""
+        products = np.empty((len(vectors), len(self.basis)), np.float32)
+        np.matmul(vectors, self._trained[name].T, out=products[:, : self._trained_size])
+        products[:, self._trained_size :] = 0
+        if len(self._added_keys.rows):
+            products[:, self._added_keys.rows] = vectors @ self._added[name].rows.T
+        return products
+
+
+@dataclass(frozen=True)
+class World:
+    """Making one gives the table and the trend a row for every item on the shelf."""
+
+    items: ItemTable
+    shelf: Shelf
+    trend: Trend
+
+    def __post_init__(self) -> None:
+        self.items.grow(len(self.shelf))
+        self.trend.grow(len(self.shelf))
