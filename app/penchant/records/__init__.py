@@ -1,0 +1,1 @@
+"""The shapes of what users send and get, through every door."""

@@ -1,0 +1,81 @@
+"""Settings, read from environment variables that start with PENCHANT_."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from penchant.errors import Invalid
+from penchant.scalars import EventType
+from penchant_models.model import Device
+
+PREFIX = "PENCHANT_"
+_LEAST_KEY_CHARACTERS = 16
+
+
+def _strong(key: SecretStr) -> SecretStr:
+    text = key.get_secret_value()
+    if len(text) < _LEAST_KEY_CHARACTERS or not all("!" <= character <= "~" for character in text):
+        raise ValueError(f"a key has at least {_LEAST_KEY_CHARACTERS} ASCII characters and no spaces")
+    return key
+
+
+Key = Annotated[SecretStr, AfterValidator(_strong)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, protected_namespaces=()
+    )
+
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+        default_factory=lambda: user_data_path("penchant", appauthor=False),
+        description="Where files are kept. The default is the platform's folder for user data.",
+    )
+    database_url: SecretStr | None = Field(
+        None, description="A `postgresql://` or `postgres://` URL. The default is SQLite in the data folder."
+    )
+    redis_url: SecretStr | None = Field(
+        None, description="A `redis://` or `rediss://` URL. Without one, each process has a cache of 64 MB."
+    )
+    model_store: str | None = Field(
+        None, description="A folder or fsspec URL for trained models. The default is in the data folder."
+    )
+    admin_key: Key | None = Field(
+        None, description="May call every route. The default is made on first start and kept in the database."
+    )
+    api_key: Key | None = Field(None, description="May call every route outside `/v1/admin`. Likewise.")
+    auto_retrain: bool = Field(True, description="Whether workers retrain the default model by themselves.")
+    device: Device = Field("auto", description="Where to train: `auto` (CUDA when present), `cpu` or `cuda`.")
+    event_weights: dict[EventType, Annotated[float, Field(ge=0, le=1_000)]] = Field(
+        default_factory=dict,
+        description='JSON that changes how much event types count, such as `{"share": 3, "view": 0.2}`.',
+    )
+    keep_days: float = Field(
+        7, ge=0, le=36_500, description="How long a version is kept for rollback once it is no longer live."
+    )
+
+    @model_validator(mode="after")
+    def _keys_differ(self) -> Self:
+        if self.admin_key is not None and self.admin_key == self.api_key:
+            raise ValueError(f"{PREFIX}ADMIN_KEY and {PREFIX}API_KEY must differ")
+        return self
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            named = [
+                {**e, "loc": [PREFIX + str(part).upper() for part in e["loc"][:1]]} for e in error.errors()
+            ]
+            raise Invalid.of(named) from error
+        except SettingsError as error:
+            raise Invalid(f'{PREFIX}EVENT_WEIGHTS is not JSON. An example: {{"share": 3}}') from error
+
+    def folder(self) -> Path:
+        """The data folder, made if need be. It holds keys, so only its owner may enter."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.data_dir

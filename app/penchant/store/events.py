@@ -1,0 +1,127 @@
+"""The event log. It only grows, except when a user is erased."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, insert, select, tuple_
+
+from penchant.errors import Invalid
+from penchant.records.data import DEFAULT_TYPE, Event, EventPage, EventPaging, StoredEvent
+from penchant.scalars import from_micros, now, to_micros
+from penchant.store import items, revisions, tables, users
+from penchant.store.database import Database
+from penchant.store.dialects import Among, insert_rows
+from penchant.store.tables import events, imports
+
+_CHUNK = 50_000
+
+
+class NewEvent(NamedTuple):
+    user: str
+    item: str
+    time: int | None
+    type: str
+    value: float | None
+    revenue: float | None
+    id: str | None
+    recommendation_id: str | None
+
+    @classmethod
+    def of(cls, e: Event) -> "NewEvent":
+        time = None if e.time is None else to_micros(e.time)
+        return cls(
+            e.user, e.item, time, e.type or DEFAULT_TYPE, e.value, e.revenue, e.id, e.recommendation_id
+        )
+
+
+_TAKEN_IDS = select(events.c.id).where(Among(events.c.id, "ids"), events.c.id.is_not(None))
+_NAMED = (
+    select(
+        tables.users.c.id.label("user"),
+        tables.items.c.id.label("item"),
+        *events.c["time", "type", "value", "revenue", "id", "recommendation_id"],
+    )
+    .join_from(events, tables.users, tables.users.c.key == events.c.user_key)
+    .join(tables.items, tables.items.c.key == events.c.item_key)
+)
+
+
+def append(db: Database, batch: Sequence[tuple[Any, ...]]) -> list[bool]:
+    """Stores rows shaped like `NewEvent` in one commit, and tells for each whether it was new."""
+    with revisions.change(db) as write:
+        is_new = _unseen(write.connection, [row[6] for row in batch])
+        rows = [row for row, new in zip(batch, is_new, strict=True) if new]
+        earliest: dict[str, int] = {}
+        for row in rows:
+            time = write.time if row[2] is None else row[2]
+            if earliest.setdefault(row[1], time) > time:
+                earliest[row[1]] = time
+        user_keys = users.touch(write, dict.fromkeys(row[0] for row in rows))
+        item_keys = items.touch(write, earliest)
+        stamp, arrival = write.revision.stamp, write.time
+        numbered = (
+            (
+                seq,
+                stamp,
+                user_keys[row[0]],
+                item_keys[row[1]],
+                arrival if row[2] is None else row[2],
+                *row[3:],
+            )
+            for seq, row in enumerate(rows, write.revision.head + 1)
+        )
+        insert_rows(write.connection, events, numbered)
+        write.revision.head += len(rows)
+    return is_new
+
+
+def _unseen(connection: Connection, ids: Sequence[str | None]) -> list[bool]:
+    given = [id_ for id_ in ids if id_ is not None]
+    if not given:
+        return [True] * len(ids)
+    taken, unseen = set(connection.scalars(_TAKEN_IDS, {"ids": given})), []
+    for id_ in ids:
+        unseen.append(id_ is None or id_ not in taken)
+        taken.add(id_)
+    return unseen
+
+
+def page(connection: Connection, paging: EventPaging) -> EventPage:
+    """One user's events in order of time; otherwise in order of arrival."""
+    order = [events.c.seq] if paging.user is None else [events.c.time, events.c.seq]
+    query = _NAMED.add_columns(events.c.seq).order_by(*order).limit(paging.limit + 1)
+    if paging.user is not None:
+        query = query.where(tables.users.c.id == paging.user)
+    if paging.item is not None:
+        query = query.where(tables.items.c.id == paging.item)
+    if paging.after:
+        if len(paging.after) != len(order):
+            raise Invalid("cursor: it belongs to another listing. Ask again with the same user and item.")
+        query = query.where(
+            tuple_(*order) > tuple_(*paging.after[::-1], types=[column.type for column in order])
+        )
+    rows = connection.execute(query).all()
+    found = [StoredEvent(**row._asdict() | {"time": from_micros(row.time)}) for row in rows[: paging.limit]]
+    if len(rows) <= paging.limit:
+        return EventPage(events=found, cursor=None)
+    return EventPage(events=found, cursor="_".join(map(str, (rows[-2].seq, rows[-2].time)[: len(order)])))
+
+
+def scan(db: Database, between: tuple[int, int] | None = None) -> Iterator[list[NewEvent]]:
+    """The whole log at one moment, or its part between two times, in chunks."""
+    query = _NAMED if between is None else _NAMED.where(events.c.time.between(*between))
+    with db.snapshot() as connection:
+        for start in range(0, revisions.latest(connection).head, _CHUNK):
+            chunk = query.where(events.c.seq > start, events.c.seq <= start + _CHUNK).order_by(events.c.seq)
+            if rows := connection.execute(chunk).all():
+                yield list(map(NewEvent._make, rows))
+
+
+def import_time(db: Database, digest: str) -> int:
+    """When the file with this digest was first imported, which is now if it never was."""
+    with db.write() as connection:
+        time: int | None = connection.scalar(select(imports.c.time).where(imports.c.digest == digest))
+        if time is None:
+            time = to_micros(now())
+            connection.execute(insert(imports).values(digest=digest, time=time))
+    return time

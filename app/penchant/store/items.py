@@ -1,0 +1,170 @@
+"""The catalogue. A deleted item keeps its key and id, so that a late event cannot bring it back."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, select, update
+
+from penchant.errors import NotFound, shown
+from penchant.records.data import Item, ItemPage, Paging, StoredItem
+from penchant.scalars import from_micros, to_micros
+from penchant.store.database import Database
+from penchant.store.dialects import Among, from_json, insert_rows, to_json
+from penchant.store.revisions import Change, change
+from penchant.store.tables import items
+from penchant.store.users import merged
+
+
+class ItemRow(NamedTuple):
+    key: int
+    id: str
+    revision: int
+    first_seen: int  # its arrival, or its earliest event if that is earlier
+    deleted: bool = False
+    hidden: bool = False
+    published_at: int | None = None
+    expires_at: int | None = None
+    category: str | None = None
+    subcategory: str | None = None
+    title: str | None = None
+    text: str | None = None
+    tags: str | None = None
+    attributes: str | None = None
+
+    @property
+    def published(self) -> int:
+        return self.first_seen if self.published_at is None else self.published_at
+
+    def blank(self) -> "ItemRow":
+        return ItemRow(self.key, self.id, self.revision, self.first_seen)
+
+    def given(self, item: Item) -> "ItemRow":
+        """This row with the fields that the record sets."""
+        fields: dict[str, Any] = {name: getattr(item, name) for name in item.model_fields_set}
+        for name, value in fields.items():
+            if name == "attributes" and value is not None:
+                fields[name] = to_json(merged(from_json(self.attributes), value, self.id))
+            elif name == "tags":
+                fields[name] = to_json(value)
+            elif name == "hidden":
+                fields[name] = bool(value)
+            elif isinstance(value, datetime):
+                fields[name] = to_micros(value)
+        return self._replace(**fields)
+
+    def stored(self) -> StoredItem:
+        return StoredItem(
+            id=self.id,
+            title=self.title,
+            text=self.text,
+            category=self.category,
+            subcategory=self.subcategory,
+            tags=from_json(self.tags) or [],
+            attributes=from_json(self.attributes) or {},
+            published_at=from_micros(self.published),
+            expires_at=None if self.expires_at is None else from_micros(self.expires_at),
+            hidden=self.hidden,
+        )
+
+
+_NAMED = Among(items.c.id, "ids")
+_ROWS = select(items).where(_NAMED)
+_DELETE = delete(items).where(_NAMED)
+_SEEN = select(items.c.id, items.c.key, items.c.first_seen).where(_NAMED)
+_BACKDATE = update(items).where(items.c.key == bindparam("which"))
+
+
+def touch(write: Change, earliest: Mapping[str, int]) -> dict[str, int]:
+    """Notes each item's earliest event in a batch, creates the items that are new, and gives their keys."""
+    connection, revision = write.connection, write.revision
+    known = connection.execute(_SEEN, {"ids": list(earliest)}).all()
+    keys = {id_: key for id_, key, _ in known}
+    backdated = [
+        {"which": key, "first_seen": earliest[id_], "revision": revision.number}
+        for id_, key, first_seen in known
+        if earliest[id_] < first_seen
+    ]
+    if backdated:
+        connection.execute(_BACKDATE, backdated)
+    if new := [
+        _new_row(write, id_, min(time, write.time)) for id_, time in earliest.items() if id_ not in keys
+    ]:
+        insert_rows(connection, items, new)
+    if backdated or new:
+        revision.catalogue = revision.number
+    return keys | {row.id: row.key for row in new}
+
+
+def put(db: Database, records: Sequence[Item]) -> None:
+    """Creates or replaces items, keeping `hidden` and `published_at` unless they are given."""
+
+    def replace(write: Change, old: ItemRow | None, item: Item) -> ItemRow:
+        old = old or _new_row(write, item.id, write.time)
+        new = old.blank().given(item)
+        return new._replace(
+            hidden=old.hidden if item.hidden is None else new.hidden,
+            published_at=old.published_at if item.published_at is None else new.published_at,
+        )
+
+    _rewrite(db, records, replace)
+
+
+def patch(db: Database, records: Sequence[Item]) -> Collection[ItemRow]:
+    return _rewrite(db, records, lambda _, old, item: _present(old, item.id).given(item))
+
+
+def remove(db: Database, id_: str) -> None:
+    def bury(write: Change, old: ItemRow | None, item: Item) -> ItemRow:
+        return (old or _new_row(write, item.id, write.time)).blank()._replace(deleted=True)
+
+    _rewrite(db, [Item(id=id_)], bury)
+
+
+def get(db: Database, id_: str) -> StoredItem:
+    with db.read() as connection:
+        return _present(named(connection, [id_]).get(id_), id_).stored()
+
+
+def named(connection: Connection, ids: Collection[str]) -> dict[str, ItemRow]:
+    return {row.id: row for row in map(ItemRow._make, connection.execute(_ROWS, {"ids": list(ids)}))}
+
+
+def page(connection: Connection, paging: Paging) -> ItemPage:
+    after = paging.after[0] if paging.after else -1
+    query = select(items).where(items.c.key > after, ~items.c.deleted).order_by(items.c.key)
+    rows = list(map(ItemRow._make, connection.execute(query.limit(paging.limit + 1))))
+    cursor = str(rows[-2].key) if len(rows) > paging.limit else None
+    return ItemPage(items=[row.stored() for row in rows[: paging.limit]], cursor=cursor)
+
+
+def no_such_item(id_: str) -> NotFound:
+    return NotFound(f'There is no item "{shown(id_)}". Post it to /v1/items first.')
+
+
+def _present(row: ItemRow | None, id_: str) -> ItemRow:
+    if row is None or row.deleted:
+        raise no_such_item(id_)
+    return row
+
+
+def _new_row(write: Change, id_: str, first_seen: int) -> ItemRow:
+    write.revision.items += 1
+    return ItemRow(write.revision.items - 1, id_, write.revision.number, first_seen)
+
+
+def _rewrite(
+    db: Database, records: Sequence[Item], edit: Callable[[Change, ItemRow | None, Item], ItemRow]
+) -> Collection[ItemRow]:
+    """Applies the records in order. Rows that end as they were are left alone, so replicas skip them."""
+    with change(db) as write:
+        before = named(write.connection, {item.id for item in records})
+        after = dict(before)
+        for item in records:
+            after[item.id] = edit(write, after.get(item.id), item)
+        number = write.revision.number
+        if changed := [row._replace(revision=number) for id_, row in after.items() if row != before.get(id_)]:
+            write.connection.execute(_DELETE, {"ids": [row.id for row in changed if row.id in before]})
+            insert_rows(write.connection, items, changed)
+            write.revision.catalogue = number
+    return after.values()

@@ -1,0 +1,83 @@
+"""Numbers every change to events, items and users, so that a replica can tell what it has missed."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from penchant.scalars import now, to_micros
+from penchant.store.database import Database
+from penchant.store.dialects import Among
+from penchant.store.tables import revisions, users
+
+_KEPT = 10_000  # a replica that is further behind than this loads everything again
+
+
+@dataclass(slots=True)
+class Revision:
+    number: int = 0
+    stamp: int = 0  # random, so that a restored database cannot pass for the one it replaced
+    head: int = 0  # the newest event's number
+    users: int = 0  # how many user keys have been handed out
+    items: int = 0
+    catalogue: int = 0  # the last revision that changed an item
+    erasure: int = 0  # the last revision that removed a user
+
+
+class Change(NamedTuple):
+    """A write in progress. It brings `revision` up to date as it goes."""
+
+    connection: Connection
+    revision: Revision
+    time: int
+
+
+class UserMark(NamedTuple):
+    key: int
+    stamp: int
+
+
+class Pulse(NamedTuple):
+    revision: Revision
+    continuous: bool  # whether it grew out of the revision that the caller knew
+    users: dict[str, UserMark]
+
+
+_LATEST = select(revisions).order_by(revisions.c.number.desc()).limit(1)
+_INSERT = insert(revisions)
+_newest = _LATEST.subquery()
+_PULSE = select(
+    _newest,
+    select(revisions.c.stamp).where(revisions.c.number == bindparam("known")).scalar_subquery(),
+    users.c.id,
+    users.c.key,
+    users.c.stamp,
+).outerjoin(users, Among(users.c.id, "ids"))
+
+
+def latest(connection: Connection) -> Revision:
+    return Revision(*(connection.execute(_LATEST).first() or ()))
+
+
+@contextmanager
+def change(db: Database) -> Iterator[Change]:
+    with db.write() as connection:
+        last = latest(connection)
+        revision = replace(last, number=last.number + 1, stamp=secrets.randbits(63))
+        yield Change(connection, revision, to_micros(now()))
+        connection.execute(_INSERT, {name: getattr(revision, name) for name in Revision.__slots__})
+        if revision.number % (_KEPT // 10) == 0:
+            connection.execute(delete(revisions).where(revisions.c.number < revision.number - _KEPT))
+
+
+def pulse(connection: Connection, known: Revision, user_ids: Sequence[str]) -> Pulse:
+    """Where the data stands, and these users' stamps, in one statement."""
+    rows = connection.execute(_PULSE, {"known": known.number, "ids": user_ids}).all()
+    if not rows:
+        return Pulse(Revision(), known.number == 0, {})
+    *newest, known_stamp = rows[0][:-3]
+    marks = {row[-3]: UserMark(row[-2], row[-1]) for row in rows if row[-3] is not None}
+    return Pulse(Revision(*newest), (known_stamp or 0) == known.stamp, marks)
