@@ -1,0 +1,47 @@
+"""Runs the application under uvicorn."""
+
+import signal
+import socket
+import sys
+from contextlib import suppress
+
+import uvicorn
+
+from penchant.errors import Invalid
+
+_GOODBYE_SECONDS = 10
+
+
+def url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def check_free(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise Invalid(
+            f"Cannot listen on {url(host, port)}: {reason}. Choose another --host or --port."
+        ) from error
+
+
+def run(host: str, port: int, workers: int) -> None:
+    # uvicorn sends itself the signal again once it has shut down, which would skip the caller's clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with suppress(KeyboardInterrupt):
+        uvicorn.run(
+            "penchant.api.app:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            lifespan="on",
+            ws="none",
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_GOODBYE_SECONDS,
+        )

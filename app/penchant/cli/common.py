@@ -1,0 +1,70 @@
+"""What the commands share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from penchant.errors import Invalid, shown
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from penchant.deployment import Deployment
+
+M = TypeVar("M", bound="BaseModel")
+
+
+def deployment() -> AbstractContextManager["Deployment"]:
+    from penchant.deployment import open_deployment
+    from penchant.settings import Settings
+
+    return open_deployment(Settings.load())
+
+
+def validated(kind: type[M], **fields: Any) -> M:
+    from pydantic import ValidationError
+
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise Invalid.of(error.errors()) from error
+
+
+def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
+    """The values of a flag that is repeated as NAME=VALUE."""
+    for pair in given or ():
+        if "=" not in pair:
+            raise Invalid(f'{flag} takes NAME=VALUE, not "{shown(pair)}".')
+    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in given or ())}
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float, float | None], None]]:
+    """Gives a function that takes what is being done, how much is done, and how much there is if known."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(doing: str, done: float, total: float | None) -> None:
+            bar.update(
+                task, description=doing if total else f"{doing}: {done:,} rows", completed=done, total=total
+            )
+
+        yield show
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    """Plain columns, safe for users' text."""
+    cells = [[shown(str(cell), 300) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

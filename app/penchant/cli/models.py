@@ -1,0 +1,80 @@
+"""Commands that use a model: train and recommend."""
+
+import json
+from contextlib import closing, suppress
+from typing import Annotated, Any
+
+import typer
+
+from penchant.cli.common import deployment, pairs, print_table, progress_bar, validated
+from penchant.errors import Conflict
+
+app = typer.Typer()
+
+
+def _value(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text)
+    return text
+
+
+@app.command()
+def train(
+    model: Annotated[str | None, typer.Argument(help="Which model. Without one, the default.")] = None,
+    param: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Sets a parameter.")] = None,
+) -> None:
+    """Train a model now, and make it live."""
+    from penchant.records.admin import TrainRequest
+    from penchant.store import jobs
+    from penchant.training.runner import run_job
+
+    given = {name: _value(text) for name, text in pairs("--param", param).items()}
+    name, params = validated(TrainRequest, model=model, params=given).checked()
+    with deployment() as opened:
+        lease = jobs.start(opened.db, name, params)
+        try:
+            with progress_bar() as show:
+                run_job(opened, lease, lambda done: show(f"Training {name}", done, 1))
+        except KeyboardInterrupt:
+            jobs.cancel(opened.db, lease.job.id)
+            raise
+        job = jobs.get(opened.db, lease.job.id)
+    if job.status != "succeeded" or job.metrics is None:
+        raise Conflict(job.error or f"The job is {job.status}.")
+    events, seconds = job.metrics["events"], job.metrics["seconds"]
+    print(f"Trained {name} on {events:,.0f} events in {seconds:.1f} s ({job.device}).")
+    print(f"Version {job.version} is live.")
+
+
+@app.command()
+def recommend(
+    user: Annotated[str, typer.Argument(help="The user's id.")],
+    k: Annotated[int, typer.Option("-k", "--k", help="How many items.")] = 10,
+    model: Annotated[str | None, typer.Option(help="Which model. Without one, the default.")] = None,
+    category: Annotated[list[str] | None, typer.Option(help="Keep only this category.")] = None,
+    repeats: Annotated[bool, typer.Option(help="Whether items that the user had may return.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the API's answer.")] = False,
+) -> None:
+    """Print a user's best items."""
+    from penchant.records.answers import RecommendationRequest
+    from penchant.serving.engine import Engine
+    from penchant.store import items
+
+    request = validated(
+        RecommendationRequest, user=user, k=k, model=model, category=category, repeats=repeats
+    )
+    with deployment() as opened, closing(Engine(opened)) as engine:
+        answer: Any = engine.answer([request])[0]
+        if isinstance(answer, Exception):
+            raise answer
+        with opened.db.read() as connection:
+            rows = items.named(connection, [entry["id"] for entry in answer["items"]])
+    if as_json:
+        print(json.dumps(answer, ensure_ascii=False))
+    elif not rows:
+        print("No item is eligible. `penchant import` loads data, and `penchant status` counts it.")
+    else:
+        listed = [
+            (e["id"], f"{e['score']:.3f}", e["source"], rows[e["id"]].title or "") for e in answer["items"]
+        ]
+        print_table([("item", "score", "source", "title"), *listed])

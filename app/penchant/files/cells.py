@@ -1,0 +1,34 @@
+"""Keeps text as text in CSV files, where a cell may pass for a formula, a number or a missing value."""
+
+import re
+
+import polars as pl
+
+MISSING = ["NULL", "null", "\\N", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "None"]
+WHOLE_FLOAT = r"^-?[0-9]+[.,]0+$"
+SCIENTIFIC = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
+
+_MISTAKABLE = "|".join(
+    [r"[=+\-@\s].*", r".*\s", WHOLE_FLOAT[1:-1], SCIENTIFIC[1:-1], *(m.replace("\\", r"\\") for m in MISSING)]
+)
+_GUARDED = f"(?s)^'('*(?:{_MISTAKABLE}))$"
+_NEEDS_GUARD = re.compile(f"(?s)'*(?:{_MISTAKABLE})")
+
+
+def guard(text: str) -> str:
+    """Spreadsheets take a cell that starts with an apostrophe as text."""
+    return "'" + text if _NEEDS_GUARD.fullmatch(text) else text
+
+
+def tidy(cells: pl.Expr) -> pl.Expr:
+    """Without the spaces around it, unless it is guarded, and null if nothing is left."""
+    guarded = cells.str.starts_with("'") & cells.str.contains(_GUARDED)
+    return pl.when(guarded).then(cells).otherwise(cells.str.strip_chars()).replace("", None)
+
+
+def unguard(cells: pl.Expr) -> pl.Expr:
+    return cells.str.replace(_GUARDED, "${1}")
+
+
+def unless_missing(cells: pl.Expr) -> pl.Expr:
+    return pl.when(~cells.is_in(MISSING)).then(cells)

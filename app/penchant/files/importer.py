@@ -1,0 +1,111 @@
+"""Imports a table: checks all of it first, then stores it in short commits."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from penchant.files import event_rows, readers, record_rows
+from penchant.files.columns import Matcher
+from penchant.files.options import Kind, Options, Progress, Report
+from penchant.files.table import Spool, Table, batches
+from penchant.records.data import Item, User
+from penchant.store import events, items, users
+from penchant.store.database import Database
+
+_RECORDS_A_COMMIT = 5_000
+
+
+@dataclass
+class Checked:
+    """A table that holds no bad row."""
+
+    report: Report
+    store: Callable[[Database, Progress], None]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="penchant-") as folder:
+        yield Path(folder)
+
+
+def check_file(path: Path, kind: Kind, options: Options, scratch: Path, progress: Progress) -> Checked:
+    return check(readers.read(path, Matcher(kind, options), options, scratch, progress), kind, options)
+
+
+def check(table: Table, kind: Kind, options: Options) -> Checked:
+    matcher, report = Matcher(kind, options), Report(kind)
+    if not table.spool.rows:
+        return Checked(report, lambda db, progress: None)
+    if kind == "events":
+        rows = table.spool.sibling()
+        event_rows.clean(table, matcher, options, report, rows)
+        report.stored = rows.rows
+        return Checked(report, lambda db, progress: _store_events(db, rows, report, progress))
+    if kind == "items":
+        return _checked(report, record_rows.clean(table, matcher, options, report, Item), items.put)
+    return _checked(report, record_rows.clean(table, matcher, options, report, User), users.put)
+
+
+def _checked(
+    report: Report,
+    records: Callable[[], Iterator[record_rows.R]],
+    put: Callable[[Database, Sequence[record_rows.R]], None],
+) -> Checked:
+    def store(db: Database, progress: Progress) -> None:
+        for n, batch in enumerate(batches(records(), _RECORDS_A_COMMIT)):
+            put(db, batch)
+            progress(f"Storing {report.kind}", n * _RECORDS_A_COMMIT + len(batch), report.stored)
+
+    report.stored = sum(1 for _ in records())
+    return Checked(report, store)
+
+
+def _store_events(db: Database, rows: Spool, report: Report, progress: Progress) -> None:
+    """An event that is stored n times already stands for the file's first n rows like it.
+
+    So a file that was imported before, cut off, or has since grown adds only what is new.
+    """
+    report.stored, done = 0, 0
+    if not rows.rows:
+        return
+    with db.exclusive("import"):
+        untimed = any(frame["time"].has_nulls() for frame in rows)
+        time = pl.col("time").fill_null(events.import_time(db, _digest(rows))) if untimed else pl.col("time")
+        ends = [end for frame in rows for end in frame.select(time.min(), last=time.max()).row(0)]
+        stored = [
+            _fingerprints(pl.DataFrame(chunk, event_rows.SCHEMA, orient="row"))
+            for chunk in events.scan(db, (min(ends), max(ends)))
+        ]
+        known, left = np.unique(np.concatenate(stored) if stored else [], return_counts=True)
+        for frame in rows:
+            new = frame.with_columns(time)
+            if len(known):
+                prints = _fingerprints(new)
+                place = np.minimum(np.searchsorted(known, prints), len(known) - 1)
+                nth = pl.DataFrame({"print": prints}).select(pl.int_range(pl.len()).over("print")).to_series()
+                seen = (known[place] == prints) & (nth.to_numpy() < left[place])
+                np.subtract.at(left, place[seen], 1)
+                new = new.filter(~seen)
+            report.stored += sum(events.append(db, new.rows())) if len(new) else 0
+            done += len(frame)
+            progress("Storing events", done, rows.rows)
+    report.already_stored = rows.rows - report.stored
+
+
+def _fingerprints(frame: pl.DataFrame) -> np.ndarray:
+    return frame.select("user", "item", "time", "type", "value", "id").hash_rows().to_numpy()
+
+
+def _digest(rows: Spool) -> str:
+    """Of what the file says, however it was saved."""
+    digest = sha256()
+    for frame in rows:
+        digest.update(frame.write_csv(include_header=False).encode())
+    return digest.hexdigest()

@@ -1,0 +1,251 @@
+"""Reads each format into a table of text."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, time
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook
+
+from penchant.errors import Invalid, shown
+from penchant.files import cells
+from penchant.files.columns import Matcher
+from penchant.files.options import Options, Progress
+from penchant.files.table import BATCH, LINE, Spool, Table, batches
+
+Rows = Iterator[tuple[int, list[str]]]  # each with the line on which it starts
+
+_DELIMITERS = ",;\t|"
+_MOST_ROWS_ABOVE_HEADER = 50
+_MOST_CELL_CHARACTERS = 4 * 2**20
+_MOST_COLUMNS = 2_000
+
+
+def ending(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def opened(path: Path, encoding: str | None = None) -> Iterator[IO[Any]]:
+    """As text if an encoding is given, and unzipped if the name ends in .gz."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield io.TextIOWrapper(file, encoding, newline="") if encoding else file  # type: ignore[misc]
+    except UnicodeError as error:
+        raise Invalid(
+            f"{path.name} is not {str(encoding).removesuffix('-sig').upper()} text. Save it as UTF-8, "
+            "or name its encoding, such as --encoding cp1252 or --encoding utf-16."
+        ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Invalid(f"{path.name} is not a whole gzip file ({error}).") from error
+
+
+def read(path: Path, matcher: Matcher, options: Options, scratch: Path, progress: Progress) -> Table:
+    table = Table(path.name, Spool(scratch))
+    reader = _READERS.get(ending(path), _read_delimited)
+    for _ in reader(path, table, matcher, options):
+        progress(f"Reading {path.name}", table.spool.rows, None)
+    return table
+
+
+def as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        if value != value:
+            return None
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(value)
+    if isinstance(value, bool | list | dict):
+        return msgspec.json.encode(value).decode()
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def _header_row(top: Sequence[tuple[int, list[str]]], matcher: Matcher) -> tuple[tuple[bool, int, int], int]:
+    """How well the likeliest header among a file's first rows fits, and its index."""
+    fits = [(*matcher.fit([cell.strip() for cell in row]), sum(map(bool, row))) for _, row in top]
+    best = max(fits, default=(False, 0, 0))
+    return best, fits.index(best) if fits else 0
+
+
+def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
+    """For formats that people lay out by hand: finds the header, and passes over empty rows."""
+    top = list(islice(rows, _MOST_ROWS_ABOVE_HEADER))
+    if not any(cell.strip() for _, row in top for cell in row):
+        raise Invalid(f"{table.name} is empty.")
+    if matcher.by_number:
+        table.header = [str(n + 1) for n in range(max(len(row) for _, row in top))]
+    else:
+        start = _header_row(top, matcher)[1]
+        table.header, top = [cell.strip() for cell in top[start][1]], top[start + 1 :]
+    width = len(table.header)
+    if width > _MOST_COLUMNS:
+        raise Invalid(f"{table.name} has more than {_MOST_COLUMNS:,} columns.")
+    matcher.require(table.header)
+    for batch in batches(chain(top, rows), min(BATCH, 10 * BATCH // width)):
+        for line, row in batch:
+            if len(row) != width:
+                if any(cell.strip() for cell in row[width:]):
+                    raise table.fault(
+                        line, f"it has {len(row)} cells, but the header has {width}. Check its quotes"
+                    )
+                row[:] = (row + [""] * width)[:width]
+        lines, body = zip(*batch, strict=True)
+        text = {str(place): column for place, column in enumerate(zip(*body, strict=True))}
+        frame = pl.DataFrame(text, dict.fromkeys(text, pl.String))
+        frame = frame.select(
+            pl.Series(LINE, lines), cells.tidy(pl.all()) if table.delimiter else pl.all().replace("", None)
+        )
+        header_again = pl.all_horizontal(
+            pl.col(str(p)).fill_null("") == name for p, name in enumerate(table.header)
+        )
+        table.spool.append(frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()) & ~header_again))
+        yield
+
+
+def _split(lines: Iterable[str], table: Table, delimiter: str, *, quotes: bool, strict: bool) -> Rows:
+    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise table.fault(
+            line, f"a quotation mark is out of place, or a cell is too long ({error})"
+        ) from error
+
+
+def _read_delimited(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
+    csv.field_size_limit(_MOST_CELL_CHARACTERS)
+    with opened(path, options.encoding) as file:
+        top = file.read(_MOST_CELL_CHARACTERS // 16).splitlines()[:_MOST_ROWS_ABOVE_HEADER]
+    if any("\0" in line for line in top[:1]):
+        raise Invalid(f"{path.name} is not UTF-8 text. Save it as CSV in UTF-8, or add --encoding utf-16.")
+
+    def fit(delimiter: str) -> tuple[bool, int, int]:
+        return _header_row(list(_split(top, table, delimiter, quotes=True, strict=False)), matcher)[0]
+
+    table.delimiter = max(_DELIMITERS, key=fit)
+    quotes = table.delimiter != "\t" or _has_proper_quotes(path, table, options)
+    with opened(path, options.encoding) as file:
+        yield from _add_rows(table, _split(file, table, table.delimiter, quotes=quotes, strict=True), matcher)
+
+
+def _has_proper_quotes(path: Path, table: Table, options: Options) -> bool:
+    """Spreadsheets quote cells in tab-separated files. Programs mostly do not, and leave stray marks."""
+    with opened(path, options.encoding) as file:
+        if not any('"' in line for line in file):
+            return False
+    with opened(path, options.encoding) as file:
+        try:
+            rows = _split(file, table, "\t", quotes=True, strict=True)
+            return not any("\t" in cell and "\n" in cell for _, row in rows for cell in row)
+        except Invalid:
+            return False
+
+
+def _read_workbook(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
+    def rows(name: str) -> Rows:
+        sheet = book.get_sheet_by_name(name)
+        values = sheet.iter_rows() if sheet.start else ()
+        return ((line, [as_text(value) or "" for value in row]) for line, row in enumerate(values, 1))
+
+    table.unit = "row"
+    try:
+        with opened(path) as file:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+        names = book.sheet_names
+        fitting = [
+            n for n in names if _header_row(list(islice(rows(n), _MOST_ROWS_ABOVE_HEADER)), matcher)[0][0]
+        ]
+        if options.sheet not in names and (options.sheet is not None or len(fitting) > 1):
+            raise Invalid(
+                f"Choose a sheet of {path.name} with --sheet: {', '.join(map(shown, fitting or names))}."
+            )
+        yield from _add_rows(table, rows(options.sheet or (fitting or names)[0]), matcher)
+    except CalamineError as error:
+        raise Invalid(f"{path.name} cannot be read as a workbook ({error}).") from error
+
+
+def _add_records(table: Table, records: Iterable[tuple[int, Any]]) -> Iterator[None]:
+    """For formats with types. A field may first appear on any record."""
+    for batch in batches(records):
+        for line, record in batch:
+            if not isinstance(record, dict):
+                raise table.fault(line, "expected an object with named fields")
+        table.header = list(dict.fromkeys(chain(table.header, *(record for _, record in batch))))
+        if len(table.header) > _MOST_COLUMNS:
+            raise Invalid(f"{table.name} has more than {_MOST_COLUMNS:,} fields.")
+        columns = [[record.get(name) for _, record in batch] for name in table.header]
+        table.exact.update(place for place, column in enumerate(columns) if str in map(type, column))
+        table.add([line for line, _ in batch], ([as_text(value) for value in column] for column in columns))
+        yield
+
+
+def _read_json_lines(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
+    def records(file: Iterable[str]) -> Iterator[tuple[int, Any]]:
+        for line, text in enumerate(file, 1):
+            try:
+                if text.strip():
+                    yield line, msgspec.json.decode(text)
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise table.fault(line, str(error)) from error
+
+    with opened(path, options.encoding) as file:
+        yield from _add_records(table, records(file))
+
+
+def _read_json(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
+    """A list of records, or an object that holds one, as the API's bodies do."""
+    with opened(path, options.encoding) as file:
+        text = file.read()
+    try:
+        whole = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        if "trailing characters" not in str(error):
+            raise Invalid(f"{path.name}: {error}.") from error
+        yield from _read_json_lines(path, table, matcher, options)
+        return
+    if isinstance(whole, dict) and not matcher.fit(list(whole))[0]:
+        lists = [value for value in whole.values() if isinstance(value, list)]
+        whole = whole.get(matcher.kind, lists[0] if len(lists) == 1 else whole)
+    table.unit = "record"
+    yield from _add_records(table, enumerate(whole if isinstance(whole, list) else [whole], 1))
+
+
+def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
+    def text(column: pl.Series) -> pl.Series:
+        if column.dtype.is_integer() or column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Binary):
+            return column.cast(pl.String)
+        return pl.Series([as_text(value) for value in column], dtype=pl.String)
+
+    table.unit = "row"
+    try:
+        with opened(path) as file:
+            scan = pl.scan_parquet(file.read() if path.suffix.lower() == ".gz" else path, glob=False)
+        schema = scan.collect_schema()
+        table.header = schema.names()
+        table.exact = {p for p, dtype in enumerate(schema.dtypes()) if dtype in (pl.String, pl.Categorical)}
+        for frame in scan.collect_batches(chunk_size=BATCH):
+            table.add(range(table.spool.rows + 1, table.spool.rows + len(frame) + 1), map(text, frame))
+            yield
+    except pl.exceptions.PolarsError as error:
+        raise Invalid(f"{path.name} cannot be read as Parquet ({str(error).splitlines()[0]}).") from error
+
+
+_READERS: dict[str, Callable[[Path, Table, Matcher, Options], Iterator[None]]] = {
+    ".json": _read_json,
+    ".jsonl": _read_json_lines,
+    ".ndjson": _read_json_lines,
+    ".parquet": _read_parquet,
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_workbook),
+}

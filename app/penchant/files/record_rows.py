@@ -1,0 +1,119 @@
+"""Turns a table into checked items or users."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+import polars as pl
+from pydantic import ValidationError
+
+from penchant.errors import Invalid
+from penchant.files import readings
+from penchant.files.columns import Matcher
+from penchant.files.options import Options, Report
+from penchant.files.readings import Reading
+from penchant.files.table import LINE, Table
+from penchant.records.data import Item, User
+from penchant.scalars import from_micros
+
+R = TypeVar("R", Item, User)
+Decoder = Callable[[Any], Any]
+
+_CODE = r"^[+0][0-9]|^[0-9]{16}"  # a postcode, phone number or barcode, which only looks like a number
+_SWITCHES = {"true": True, "false": False}
+
+
+def clean(
+    table: Table, matcher: Matcher, options: Options, report: Report, kind: type[R]
+) -> Callable[[], Iterator[R]]:
+    """Gives a function that goes through the records, and raises at the first bad one."""
+    fields = {place: field for field, place in matcher.require(table.header).items()}
+    others = [
+        p for p, name in enumerate(table.header) if p not in fields and name and not matcher.ignores(name)
+    ]
+    read = {place: _field(table, place, field, options) for place, field in fields.items()}
+    read |= {place: _attribute(table, place, options) for place in others}
+    said = {
+        place: f"{fields.get(place, 'attribute')} ({reading.description})"
+        for place, (reading, _) in read.items()
+    }
+    report.columns = [(name, said.get(place, "not used")) for place, name in enumerate(table.header)]
+    rows = pl.concat(
+        text.select(
+            LINE, **{str(place): reading.parse(text[str(place)]) for place, (reading, _) in read.items()}
+        )
+        for text in table.select({str(place): place for place in read})
+    )
+    id_ = next(str(place) for place, field in fields.items() if field == "id")
+    report.skip("without an id", rows.filter(pl.col(id_).is_null())[LINE].to_list())
+    rows = _commonest(rows.drop_nulls(id_), id_)
+
+    def records() -> Iterator[R]:
+        for line, *values in rows.select(LINE, *map(str, read)).iter_rows():
+            try:
+                cells = {
+                    p: read[p][1](value) for p, value in zip(read, values, strict=True) if value is not None
+                }
+                record = {field: cells[place] for place, field in fields.items() if place in cells}
+                if extra := {table.header[place]: cells[place] for place in others if place in cells}:
+                    record["attributes"] = record.get("attributes", {}) | extra
+                yield kind.model_validate(record)
+            except ValidationError as error:
+                raise table.fault(line, str(Invalid.of(error.errors()))) from error
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise table.fault(line, f"attributes must be a JSON object ({error})") from error
+
+    return records
+
+
+def _commonest(rows: pl.DataFrame, id_: str) -> pl.DataFrame:
+    """One row for each id. Where its rows disagree the commonest value wins, and of equals the first."""
+    merged = rows.group_by(id_, maintain_order=True).agg(pl.first(LINE))
+    if len(merged) == len(rows):
+        return rows
+    for name in set(rows.columns) - {id_, LINE}:
+        votes = rows.drop_nulls(name).group_by(id_, name).agg(pl.len(), pl.first(LINE))
+        winners = votes.sort("len", LINE, descending=[True, False]).unique(id_, keep="first")
+        merged = merged.join(winners.select(id_, name), on=id_, how="left", maintain_order="left")
+    return merged
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _tags(text: str) -> list[str]:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text, type=list[str])
+    if text.startswith("['") and text.endswith("']"):  # a list as Python prints it
+        return text[2:-2].split("', '")
+    return [tag for tag in map(str.strip, re.split(r"\|" if "|" in text else "[,;]", text)) if tag]
+
+
+def _field(table: Table, place: int, field: str, options: Options) -> tuple[Reading, Decoder]:
+    if field == "id":
+        return readings.ids(table, place), _same
+    if field.endswith("_at"):
+        return readings.times(table, place, options), from_micros
+    decoders: dict[str, Decoder] = {"tags": _tags, "attributes": msgspec.json.Decoder(dict[str, Any]).decode}
+    return readings.text(table), decoders.get(field, _same)
+
+
+def _attribute(table: Table, place: int, options: Options) -> tuple[Reading, Decoder]:
+    """Numbers, switches or lists if every cell is one, and otherwise text."""
+    text = readings.text(table)
+    if place in table.exact:
+        return text, _same
+    cells = readings.present(
+        pl.concat([pl.Series([], dtype=pl.String), *(f["text"] for f in table.column(place))])
+    )
+    cells = cells.drop_nulls().unique()
+    if cells.str.to_lowercase().is_in(list(_SWITCHES)).all():
+        return Reading("true or false", readings.present), lambda cell: _SWITCHES[cell.lower()]
+    if cells.str.contains(r"(?s)^\[.*\]$").all():
+        return Reading("lists", readings.present), _tags
+    if readings.all_numbers(cells) and not cells.str.contains(_CODE).any():
+        return readings.numbers(table, place, options), lambda n: int(n) if n.is_integer() else n
+    return text, _same

@@ -1,0 +1,76 @@
+"""A file as a table of text, kept on disk in batches so that it can be gone through more than once."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TypeVar
+
+import polars as pl
+
+from penchant.errors import Invalid, shown
+
+BATCH = 50_000
+LINE = "line"
+
+T = TypeVar("T")
+
+
+def batches(rows: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
+    remaining = iter(rows)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+class Spool:
+    def __init__(self, scratch: Path) -> None:
+        self._folder, self._parts, self.rows = Path(mkdtemp(dir=scratch)), 0, 0
+
+    def sibling(self) -> "Spool":
+        """A new, empty one."""
+        return Spool(self._folder.parent)
+
+    def append(self, frame: pl.DataFrame) -> None:
+        if len(frame):
+            frame.write_ipc(self._folder / str(self._parts), compression="lz4")
+            self._parts += 1
+            self.rows += len(frame)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return (pl.read_ipc((self._folder / str(part)).read_bytes()) for part in range(self._parts))
+
+
+@dataclass
+class Table:
+    """A batch has a `line` column, and one of text for each place in the header, named by its number."""
+
+    name: str
+    spool: Spool
+    header: list[str] = field(default_factory=list)
+    unit: str = "line"
+    delimiter: str | None = None  # set for CSV and its kin, where text may be guarded
+    exact: set[int] = field(default_factory=set)  # places that hold real text, not numbers spelled out
+
+    def add(self, lines: Sequence[int], columns: Iterable[Sequence[str | None] | pl.Series]) -> None:
+        text = [pl.Series(str(place), column, pl.String) for place, column in enumerate(columns)]
+        self.spool.append(pl.DataFrame([pl.Series(LINE, lines, pl.Int64), *text]))
+
+    def select(self, places: dict[str, int]) -> Iterator[pl.DataFrame]:
+        """Batches with these places under these names. A place that came to light later is null before."""
+        for frame in self.spool:
+            absent = pl.lit(None, pl.String)
+            cells = {
+                name: pl.col(str(p)) if str(p) in frame.columns else absent for name, p in places.items()
+            }
+            yield frame.select(LINE, **cells)
+
+    def column(self, place: int) -> Iterator[pl.DataFrame]:
+        return (frame.drop_nulls() for frame in self.select({"text": place}))
+
+    def fault(self, line: int, cause: str, place: int | None = None, cell: str | None = None) -> Invalid:
+        where = "" if place is None else f', column "{shown(self.header[place])}"'
+        what = "" if cell is None else f' "{shown(cell)}":'
+        return Invalid(
+            f"{self.name}, {self.unit} {line}{where}:{what} {cause.rstrip('.')}. Nothing was stored."
+        )

@@ -1,0 +1,140 @@
+"""The way of a batch: one SQL read, one cache read, whatever is behind, then the answers."""
+
+import logging
+import threading
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
+
+from threadpoolctl import threadpool_limits
+
+from penchant.deployment import Deployment
+from penchant.errors import Unavailable
+from penchant.serving import answers
+from penchant.serving.answers import Outcome, Request
+from penchant.serving.counts import LiveCounts
+from penchant.serving.link import QUICK_SECONDS, Link
+from penchant.serving.live import Live
+from penchant.serving.profiles import Profiles
+from penchant.serving.replica import Replica
+from penchant.store import arrays, revisions, versions
+from penchant.store.revisions import UserMark
+from penchant.store.versions import Bundle
+
+_QUICK_TO_RECOUNT = 20_000  # events, which a request may wait for
+_RECOUNT_REST = 20  # times as long as the last recount took
+_RELOAD_SECONDS = 5.0
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """Any thread may ask it. `tend` does the slow work, off the path of requests."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        threadpool_limits(1, "blas")
+        self._deployment, self._link = deployment, Link(deployment.db)
+        self._lock = threading.RLock()
+        self._next_try: dict[str, float] = {}
+        self._next_recount = 0.0
+        self._start_over()
+
+    def answer(self, requests: Sequence[Request]) -> list[Outcome]:
+        wanted = {pair for request in requests for pair in answers.users_of(request)}
+        with self._lock:
+            profiles, degraded = self._profiles(wanted)
+            named = {request.model for request in requests if request.model}
+            if not degraded and any(map(self._replica.lacks, named)):
+                # A training may have ended this moment, and that is worth a look before saying no.
+                with suppress(Unavailable):
+                    self._load_versions()
+            outcomes = answers.answer(requests, self._replica, profiles)
+            profiles.write_back()
+        for outcome in outcomes:
+            if degraded and not isinstance(outcome, Exception):
+                outcome["degraded"] = True
+        return outcomes
+
+    def tend(self) -> None:
+        """Catches up with the database, swaps in new versions, and recounts what is trending if need be."""
+        with suppress(Unavailable):
+            with self._lock:
+                self._catch_up(())
+            self._load_versions()
+            if self._replica.counts.is_stale and time.monotonic() >= self._next_recount:
+                self._recount()
+
+    @property
+    def database_answers(self) -> bool:
+        return self._link.is_up
+
+    def close(self) -> None:
+        self._link.close()
+
+    def _profiles(self, wanted: Collection[tuple[str, str]]) -> tuple[Profiles, bool]:
+        """The users' state, and whether it had to do without the database."""
+        marks = None
+        # During an outage it is `tend` that keeps trying, so that requests do not wait.
+        if self._link.is_up:
+            with suppress(Unavailable):
+                marks = self._catch_up(list({user for user, _ in wanted}))
+        profiles = Profiles(self._replica, self._deployment.cache, wanted)
+        if marks is not None:
+            with suppress(Unavailable):
+                profiles.bring_up_to(marks, self._link)
+                return profiles, False
+        profiles.trust_cache()
+        return profiles, True
+
+    def _catch_up(self, users: Sequence[str]) -> dict[str, UserMark]:
+        replica = self._replica
+        pulse = self._link.read(lambda db: revisions.pulse(db, replica.revision, users), QUICK_SECONDS)
+        if not pulse.continuous:
+            log.warning("The database is not the one this process knew, so it loads everything again.")
+            self._start_over()
+            return self._catch_up(users)
+        if pulse.revision.number != replica.revision.number:
+            replica.apply(self._link.read(partial(replica.fetch, pulse.revision)))
+            if replica.counts.is_stale and replica.revision.head <= _QUICK_TO_RECOUNT:
+                self._recount()
+        return pulse.users
+
+    def _start_over(self) -> None:
+        with self._deployment.db.snapshot() as connection:
+            self._replica = Replica(self._deployment, connection)
+        self._load_versions()
+
+    def _load_versions(self) -> None:
+        with self._lock:
+            replica, live = self._replica, self._link.read(versions.live, QUICK_SECONDS)
+        for model, bundle in live.items():
+            loaded = replica.versions.get(model)
+            if (loaded and loaded.bundle) != bundle and time.monotonic() >= self._next_try.get(
+                bundle.version, 0
+            ):
+                self._load(replica, bundle)
+
+    def _load(self, replica: Replica, bundle: Bundle) -> None:
+        try:
+            live, seen = Live.load(self._deployment, bundle), replica.revision.number
+            with self._deployment.db.read() as connection:
+                live.take_in(arrays.changed_items(connection, bundle.revision), self._deployment.cache)
+        except Exception as error:
+            if bundle.version not in self._next_try:
+                log.error("Version %s of %s would not load: %s", bundle.version, bundle.model, error)
+            self._next_try[bundle.version] = time.monotonic() + _RELOAD_SECONDS
+            replica.unloadable[bundle.model] = f"The live version of {bundle.model} would not load. {error}"
+            return
+        with self._lock:
+            replica.install(live, self._link.read(lambda db: arrays.changed_items(db, seen)))
+        self._deployment.bundles.drop_copies(keep=[one.version or "" for one in replica.versions.values()])
+
+    def _recount(self) -> None:
+        began, replica = time.monotonic(), self._replica
+        with self._deployment.db.read() as connection:
+            counts = LiveCounts(connection, replica.revision, self._deployment.settings.event_weights)
+        with self._lock:
+            counts.add(self._link.read(lambda db: counts.fetch(db, replica.revision)), replica.revision)
+            replica.recount(counts)
+        self._next_recount = time.monotonic() + _RECOUNT_REST * (time.monotonic() - began)

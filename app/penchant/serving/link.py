@@ -1,0 +1,67 @@
+"""Database reads that never keep a request waiting for long."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from penchant.errors import Unavailable
+from penchant.store.database import Connection, Database
+
+QUICK_SECONDS = 2.0
+SLOW_SECONDS = 30.0
+_SILENT = "The database does not answer. Check it, then try again."
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Link:
+    """Reads on a thread of its own, which a caller can walk away from. For one caller at a time.
+
+    While an abandoned read still hangs, later ones fail at once.
+    """
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._work: SimpleQueue[tuple[Future[Any], Callable[[Connection], Any]] | None] = SimpleQueue()
+        self._last: Future[Any] | None = None
+        self.is_up = True
+        threading.Thread(target=self._serve, name="link", daemon=True).start()
+
+    def read(self, query: Callable[[Connection], T], seconds: float = SLOW_SECONDS) -> T:
+        if self._last is not None and not self._last.done():
+            raise Unavailable(_SILENT)
+        self._last = future = Future[T]()
+        self._work.put((future, query))
+        try:
+            result = future.result(seconds)
+        except (TimeoutError, Unavailable) as error:
+            if self.is_up:
+                log.warning("Answering from the cache alone. %s", str(error) or _SILENT)
+            self.is_up = False
+            raise Unavailable(str(error) or _SILENT) from error
+        self.is_up = True
+        return result
+
+    def close(self) -> None:
+        self._work.put(None)
+
+    def _serve(self) -> None:
+        while (work := self._work.get()) is not None:
+            future, query = work
+            try:
+                future.set_result(self._run(query))
+            except Exception as error:
+                future.set_exception(error)
+
+    def _run(self, query: Callable[[Connection], T]) -> T:
+        try:
+            with self._db.read(checked=False) as connection:
+                return query(connection)
+        except Unavailable:
+            # The pooled connection may only have been dropped while it was idle.
+            with self._db.read(checked=False) as connection:
+                return query(connection)

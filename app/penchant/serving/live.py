@@ -1,0 +1,72 @@
+"""A version that is loaded and answering."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from penchant.cache import Cache
+from penchant.deployment import Deployment
+from penchant.serving import packing
+from penchant.store.arrays import described
+from penchant.store.items import ItemRow
+from penchant.store.versions import Bundle
+from penchant_models.feedback import Signals
+from penchant_models.model import Model
+from penchant_models.registry import model_type
+from penchant_models.world import ItemTable
+
+_MOST_CACHED_ITEMS = 1_000  # more at once are quicker to encode than to look up
+
+
+@dataclass
+class Live:
+    name: str
+    model: Model[Any]
+    signals: Signals
+    items: ItemTable
+    bundle: Bundle | None = None  # None for a model that serves untrained
+
+    @classmethod
+    def load(cls, deployment: Deployment, bundle: Bundle) -> Self:
+        manifest, arrays = deployment.bundles.load(bundle)
+        kind = model_type(manifest.model)
+        model = kind(kind.params_type.model_validate(manifest.params), arrays)
+        return cls(bundle.model, model, manifest.signals, model.item_table(), bundle)
+
+    @classmethod
+    def untrained(cls, name: str) -> Self:
+        """Answers under this name with trending, then the newest items."""
+        kind = model_type("trending")
+        model = kind(kind.params_type(), {})
+        return cls(name, model, Signals(), model.item_table())
+
+    @property
+    def version(self) -> str | None:
+        return self.bundle.version if self.bundle else None
+
+    def take_in(self, rows: Sequence[ItemRow], cache: Cache) -> None:
+        """Encodes the items that are new or changed since training, or takes another replica's work."""
+        if self.bundle is None or not self.model.traits.personal:
+            return
+        items = [described(row) for row in rows if row.revision > self.bundle.revision]
+        if not items:
+            return
+        if len(items) > _MOST_CACHED_ITEMS or not cache.has_redis:
+            encoded = self.model.encode_items(items)
+        else:
+            names = [f"item:{self.version}:{xxh3_128_hexdigest(packing.encode(item))}" for item in items]
+            found = {name: value for name, value in zip(names, cache.get(names), strict=True) if value}
+            if missing := {name: item for name, item in zip(names, items, strict=True) if name not in found}:
+                made = self.model.encode_items(list(missing.values()))
+                rows_made = (
+                    {part: array[n : n + 1] for part, array in made.items()} for n in range(len(missing))
+                )
+                new = dict(zip(missing, map(packing.arrays_to_bytes, rows_made), strict=True))
+                cache.put(new)
+                found |= new
+            parts = [packing.arrays_from_bytes(found[name]) for name in names]
+            encoded = {part: np.concatenate([one[part] for one in parts]) for part in parts[0]}
+        self.items.put(np.array([item.key for item in items]), encoded)

@@ -1,0 +1,96 @@
+"""Runs one leased job from snapshot to published version."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from penchant.deployment import Deployment
+from penchant.errors import Problem, Unavailable
+from penchant.store import arrays, jobs, versions
+from penchant.store.database import Database
+from penchant.store.jobs import Lease
+from penchant_models import registry
+from penchant_models.bundle import Manifest
+from penchant_models.model import Run, TrainingError
+
+_BEAT_SECONDS = 0.5
+_FIT_FROM, _FIT_UNTIL = 0.1, 0.9  # the part of a job's progress that fitting stands for
+
+log = logging.getLogger(__name__)
+
+
+class _LeaseLost(Exception):
+    """The job was cancelled, or another worker has it."""
+
+
+def run_job(deployment: Deployment, lease: Lease, show: Callable[[float], None] = lambda done: None) -> None:
+    """Records the outcome in the job. If the database is down it raises, and the job is taken again later."""
+    run = Run(deployment.settings.device)
+    try:
+        with _heartbeat(deployment.db, lease, run) as beat:
+
+            def report(done: float) -> None:
+                beat(done)
+                show(done)
+
+            _train(deployment, lease, run, report)
+    except _LeaseLost:
+        return
+    except Unavailable:
+        raise
+    except (TrainingError, Problem) as error:
+        fail(deployment.db, lease, str(error))
+    except MemoryError:
+        fail(deployment.db, lease, "Training ran out of memory. Use fewer factors, or a larger machine.")
+    except OSError as error:
+        fail(deployment.db, lease, f"The model could not be saved ({error}). Check the model store.")
+    except Exception as error:
+        log.exception("Training %s failed.", lease.job.model)
+        fail(deployment.db, lease, f"Training failed unexpectedly ({error!r}). The worker's log has more.")
+
+
+def fail(db: Database, lease: Lease, error: str) -> None:
+    with db.write() as connection:
+        jobs.finish(connection, lease, "failed", error=error)
+
+
+def _train(deployment: Deployment, lease: Lease, run: Run, report: Callable[[float], None]) -> None:
+    began, name = time.monotonic(), lease.job.model
+    params = registry.model_type(name).params_type.model_validate(lease.job.params)
+    data, signals, revision = arrays.snapshot(deployment.db, deployment.settings.event_weights)
+    run.report = lambda done: report(_FIT_FROM + done * (_FIT_UNTIL - _FIT_FROM))
+    run.report(0)
+    model = registry.train(name, data, params, run)
+    run.report(1)
+    manifest = Manifest(model=name, params=model.params.model_dump(), signals=signals)
+    version = versions.reserve(deployment.db, lease, manifest.params, revision)
+    checksum, size = deployment.bundles.save(version, manifest, model.arrays)
+    metrics = {**run.metrics, "events": len(data.events), "seconds": round(time.monotonic() - began, 2)}
+    versions.publish(deployment.db, lease, checksum, size, run.device, metrics)
+
+
+@contextmanager
+def _heartbeat(db: Database, lease: Lease, run: Run) -> Iterator[Callable[[float], None]]:
+    """Renews the lease meanwhile. Gives a function that notes progress, and raises once the lease is lost."""
+    progress, over, lost = 0.0, threading.Event(), threading.Event()
+
+    def renew() -> None:
+        while not over.wait(_BEAT_SECONDS):
+            with suppress(Unavailable):
+                if not jobs.renew(db, lease, progress=progress, device=run.device):
+                    return lost.set()
+        return None
+
+    def beat(done: float) -> None:
+        nonlocal progress
+        progress = done
+        if lost.is_set():
+            raise _LeaseLost
+
+    threading.Thread(target=renew, name="heartbeat", daemon=True).start()
+    try:
+        yield beat
+    finally:
+        over.set()

@@ -1,0 +1,48 @@
+"""What workers do unasked: queue retraining, and delete old versions."""
+
+from datetime import timedelta
+
+from penchant.deployment import Deployment
+from penchant.scalars import now
+from penchant.store import jobs, revisions, versions
+from penchant.store.database import Connection, Database
+from penchant_models.registry import DEFAULT
+
+_GROWTH = 1.1
+_LONGEST_WAIT = timedelta(hours=1)
+_SHORTEST_REST = timedelta(seconds=3)
+
+
+def schedule(db: Database) -> None:
+    """Queues the default model if it is due, with its live version's parameters."""
+    with db.read() as connection:
+        if not _is_due(connection):
+            return
+    # Half an import would only have to be learned again.
+    with db.exclusive("import", wait=False) as no_import:
+        if no_import:
+            with db.write() as connection:
+                if _is_due(connection):
+                    live = versions.live_version(connection, DEFAULT)
+                    params = live.params if live else {}
+                    jobs.enqueue(connection, DEFAULT, params, scheduled=True)
+
+
+def _is_due(connection: Connection) -> bool:
+    revision, last = revisions.latest(connection), jobs.last(connection, DEFAULT)
+    if not revision.head or (last and last.revision == revision.number):
+        return False
+    if last is None:
+        return True
+    live = versions.live_version(connection, DEFAULT)
+    if last.finished_at is None or (live and live.rolled_back):
+        return False
+    rested = now() - last.finished_at
+    return rested >= (_SHORTEST_REST if revision.head >= _GROWTH * last.head else _LONGEST_WAIT)
+
+
+def prune(deployment: Deployment) -> None:
+    keep = timedelta(days=deployment.settings.keep_days)
+    for version, size in versions.retire(deployment.db, keep).items():
+        deployment.bundles.delete(version, size)
+        versions.forget(deployment.db, version)
