@@ -1,5 +1,6 @@
-"""Child processes that do not outlive their parent."""
+"""Child processes that do not outlive their parent, and a calmer garbage collector."""
 
+import gc
 import multiprocessing
 import threading
 from collections.abc import Callable, Iterator
@@ -11,6 +12,12 @@ _GOODBYE_SECONDS = 10.0
 
 # A child forked after OpenMP has run would hang or die.
 spawning = multiprocessing.get_context("spawn")
+
+
+def collect_seldom() -> None:
+    """At Python's default pace, collecting takes most of the time spent on batches of rows."""
+    gc.freeze()
+    gc.set_threshold(200_000, 10, 10)
 
 
 def when_orphaned(react: Callable[[], object]) -> None:

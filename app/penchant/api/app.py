@@ -11,6 +11,7 @@ from penchant import logs
 from penchant.api import admin, data, health, lists, problems
 from penchant.api.gate import OPEN_PATHS, Gate
 from penchant.deployment import open_deployment
+from penchant.processes import collect_seldom
 from penchant.serving.service import Service
 from penchant.settings import Settings
 
@@ -44,6 +45,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             open_deployment(settings or Settings.load()) as deployment,
             closing(Service(deployment)) as service,
         ):
+            collect_seldom()
             yield {"service": service}
 
     logs.set_up()
@@ -56,9 +58,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    lists.add_query_routes(app)
     for routes in (lists, data, admin, health):
         app.include_router(routes.router)
+    app.add_middleware(lists.Express)
     app.add_middleware(Gate)
     problems.handle_problems(app)
     return app

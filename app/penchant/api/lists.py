@@ -1,16 +1,17 @@
 """Routes for recommendations, similar items and scores."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 import msgspec
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from pydantic import ValidationError
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from penchant.api.problems import respond
 from penchant.api.wiring import Running, strict_router
-from penchant.errors import Invalid, shown
+from penchant.errors import Invalid, Problem, shown
 from penchant.records.answers import (
     ListAnswer,
     RecommendationRequest,
@@ -86,20 +87,32 @@ def _parameters(kind: type[R]) -> dict[str, Any]:
     return {"parameters": parameters}
 
 
+@router.get("/recommendations", response_model=ListAnswer, openapi_extra=_parameters(RecommendationRequest))
 async def get_recommendations(request: Request) -> Response:
     """The best items for a user, which reflect every event that has been acknowledged."""
     asked = _from_query(RecommendationRequest, request.scope["query_string"])
     return _json(await request.scope["state"]["service"].answer(asked))
 
 
+@router.get("/similar", response_model=ListAnswer, openapi_extra=_parameters(SimilarRequest))
 async def get_similar(request: Request) -> Response:
     """Items like the given ones."""
     asked = _from_query(SimilarRequest, request.scope["query_string"])
     return _json(await request.scope["state"]["service"].answer(asked))
 
 
-def add_query_routes(app: FastAPI) -> None:
-    """These are the busiest routes, so they are matched first and use no dependencies."""
-    route = partial(app.get, response_model=ListAnswer, tags=router.tags)
-    route("/v1/recommendations", openapi_extra=_parameters(RecommendationRequest))(get_recommendations)
-    route("/v1/similar", openapi_extra=_parameters(SimilarRequest))(get_similar)
+class Express:
+    """Calls the two busiest routes directly, as FastAPI's dispatch costs as much as the ranking itself."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._routes = {"/v1/recommendations": get_recommendations, "/v1/similar": get_similar}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "GET" or (route := self._routes.get(scope["path"])) is None:
+            return await self._app(scope, receive, send)
+        try:
+            response = await route(Request(scope))
+        except Problem as problem:
+            response = respond(problem)
+        return await response(scope, receive, send)

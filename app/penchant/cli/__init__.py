@@ -7,6 +7,7 @@ import typer
 
 from penchant.cli import importing, models, running, stored
 from penchant.errors import Problem
+from penchant.processes import collect_seldom
 
 app = typer.Typer(
     help="A recommendation service whose lists reflect the click you just sent.",
@@ -22,6 +23,7 @@ app.add_typer(importing.app, name="import")
 
 
 def main() -> None:
+    collect_seldom()
     try:
         app(prog_name="penchant")
     except BrokenPipeError:

@@ -1,7 +1,6 @@
 """What an API process runs: the engine, the thread that tends it, and batchers for reads and events."""
 
 import asyncio
-import gc
 import logging
 import threading
 from collections.abc import Sequence
@@ -34,8 +33,6 @@ class Service:
         self._writes = Batcher[Sequence[NewEvent], EventReceipt](self._append, len, _MOST_EVENTS_TOGETHER)
         self._closed = threading.Event()
         threading.Thread(target=self._tend, name="tender", daemon=True).start()
-        # Full collections would otherwise walk every imported object, and show in the slowest answers.
-        gc.freeze()
 
     def answer(self, request: Request) -> asyncio.Future[ListAnswer | ScoreAnswer]:
         return self._reads.submit(request)

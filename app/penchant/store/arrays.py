@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, select, text
+from sqlalchemy import Connection, bindparam, literal_column, select, text
 
 from penchant.store import revisions
 from penchant.store.database import Database
-from penchant.store.dialects import Among, from_json, to_json
+from penchant.store.dialects import Among, Gathered, from_json, to_json
 from penchant.store.items import ItemRow
 from penchant.store.revisions import Revision
 from penchant.store.tables import events, items, users
@@ -16,22 +16,29 @@ from penchant_models.data import Array, Attributes, Item, Snapshot
 from penchant_models.feedback import Log, Signals
 
 _CHUNK = 50_000
-_LOG_DTYPES = (np.int32, np.int32, np.float64, np.int32, np.float32)
-_LOG = select(*events.c["user_key", "item_key", "time", "type", "value"]).where(
+_DTYPES: dict[str, type] = {
+    "user_key": np.int32,
+    "item_key": np.int32,
+    "time": np.float64,
+    "type": np.int32,
+    "value": np.float32,
+}
+_DTYPES |= {"seq": np.int64, "stamp": np.int64}
+_LOG = select(*map(Gathered, events.c[tuple(_DTYPES)[:6]])).where(
     events.c.seq > bindparam("after"), events.c.seq <= bindparam("until")
 )
-_LOG_IN_ORDER = _LOG.order_by(events.c.seq)
-_HISTORY_COLUMNS = "user_key, item_key, time, e.type, e.value, seq, stamp"
-_POSTGRES_HISTORIES = text(f"""
-    SELECT {_HISTORY_COLUMNS} FROM json_each_text(CAST(:since AS json)) AS asked, LATERAL (
+# Both spellings make the planner go user by user through the index, whatever its statistics say.
+_HISTORY_SOURCES = {
+    "postgresql": f"""json_each_text(CAST(:since AS json)) AS asked, LATERAL (
         SELECT * FROM {events.name}
-        WHERE user_key = CAST(asked.key AS bigint) AND seq >= CAST(asked.value AS bigint) OFFSET 0
-    ) AS e
-""")
-_SQLITE_HISTORIES = text(f"""
-    SELECT {_HISTORY_COLUMNS} FROM json_each(:since) AS asked CROSS JOIN {events.name} AS e
-    ON user_key = CAST(asked.key AS integer) AND seq >= asked.value
-""")
+        WHERE user_key = CAST(asked.key AS bigint) AND seq >= CAST(asked.value AS bigint) OFFSET 0) AS e""",
+    "sqlite": f"""json_each(:since) AS asked CROSS JOIN {events.name} AS e
+        ON user_key = CAST(asked.key AS integer) AND seq >= asked.value""",
+}
+_HISTORIES = {
+    dialect: select(*(Gathered(literal_column(f"e.{name}")) for name in _DTYPES)).select_from(text(source))
+    for dialect, source in _HISTORY_SOURCES.items()
+}
 _ATTRIBUTES = select(users.c.key, users.c.attributes).where(users.c.attributes.is_not(None))
 _SOME_ATTRIBUTES = _ATTRIBUTES.where(Among(users.c.key, "keys"))
 _CHANGED = select(items).where(items.c.revision > bindparam("after"))
@@ -50,13 +57,15 @@ class Histories(NamedTuple):
         return type(self)(self.log.rows(rows), self.seq[rows], self.stamp[rows])
 
 
-def _columns(rows: Sequence[Sequence[Any]], codes: dict[str, int], *more: type) -> list[Array]:
-    dtypes = (*_LOG_DTYPES, *more)
-    columns: list[Sequence[Any]] = list(zip(*rows, strict=True)) or [()] * len(dtypes)
+def _columns(gathered: Sequence[list[Any] | None], codes: dict[str, int]) -> list[Array]:
+    """Arrays in the order of `_DTYPES`, with types as numbers from `codes` and times as seconds."""
+    columns = [column or [] for column in gathered]
     for name in dict.fromkeys(columns[3]):
         codes.setdefault(name, len(codes))
     columns[3] = list(map(codes.__getitem__, columns[3]))
-    arrays: list[Array] = [np.array(column, dtype) for column, dtype in zip(columns, dtypes, strict=True)]
+    arrays: list[Array] = [
+        np.array(column, dtype) for column, dtype in zip(columns, _DTYPES.values(), strict=False)
+    ]
     arrays[2] /= 1e6
     return arrays
 
@@ -64,23 +73,24 @@ def _columns(rows: Sequence[Sequence[Any]], codes: dict[str, int], *more: type) 
 def log(connection: Connection, after: int, until: int) -> Log:
     """The events numbered from after + 1 to until, in order of arrival."""
     codes: dict[str, int] = {}
-    whole: list[Array] = [np.empty(max(0, until - after), dtype) for dtype in _LOG_DTYPES]
+    whole = [np.empty(max(0, until - after), empty.dtype) for empty in _columns([None] * 5, codes)]
     filled = 0
     for start in range(after, until, _CHUNK):
-        rows = connection.execute(_LOG_IN_ORDER, {"after": start, "until": min(start + _CHUNK, until)}).all()
-        for column, part in zip(whole, _columns(rows, codes), strict=True):
-            column[filled : filled + len(rows)] = part
-        filled += len(rows)
+        gathered = connection.execute(_LOG, {"after": start, "until": min(start + _CHUNK, until)}).one()
+        *parts, seq = _columns(gathered, codes)
+        order = np.argsort(seq, kind="stable")
+        for column, part in zip(whole, parts, strict=True):
+            column[filled : filled + len(seq)] = part[order]
+        filled += len(seq)
     user, item, time, type_, value = (column[:filled] for column in whole)
     return Log(user, item, time, type_, value, list(codes))
 
 
 def histories(connection: Connection, since: Mapping[int, int], head: int) -> Histories:
     """For each user key, their events from the given number up to `head`."""
-    query = _POSTGRES_HISTORIES if connection.dialect.name == "postgresql" else _SQLITE_HISTORIES
     codes: dict[str, int] = {}
-    rows = connection.execute(query, {"since": to_json(since)}).all()
-    user, item, time, type_, value, seq, stamp = _columns(rows, codes, np.int64, np.int64)
+    gathered = connection.execute(_HISTORIES[connection.dialect.name], {"since": to_json(since)}).one()
+    user, item, time, type_, value, seq, stamp = _columns(gathered, codes)
     order = np.lexsort((seq, user))
     order = order[seq[order] <= head]
     return Histories(Log(user, item, time, type_, value, list(codes)).rows(order), seq[order], stamp[order])

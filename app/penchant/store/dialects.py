@@ -8,6 +8,7 @@ from sqlalchemy import ARRAY, JSON, BigInteger, ColumnElement, Connection, Table
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import NullType
 
 _COPY_TYPES = {int: "int8", float: "float8", str: "text", bool: "bool"}
 
@@ -28,6 +29,19 @@ def _among(element: Among, compiler: SQLCompiler, **options: Any) -> str:
     if compiler.dialect.name == "postgresql":
         return f"{column} = ANY({values})"
     return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+class Gathered(FunctionElement[Any]):
+    """A whole column as one list, which crosses to Python several times faster than rows do."""
+
+    inherit_cache = True
+    type = JSON().with_variant(NullType(), "postgresql")
+
+
+@compiles(Gathered)
+def _gathered(element: Gathered, compiler: SQLCompiler, **options: Any) -> str:
+    gather = "array_agg" if compiler.dialect.name == "postgresql" else "json_group_array"
+    return f"{gather}({compiler.process(element.clauses, **options)})"
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:

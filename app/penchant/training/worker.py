@@ -10,7 +10,7 @@ from contextlib import suppress
 from penchant import logs
 from penchant.deployment import Deployment, open_deployment
 from penchant.errors import Unavailable
-from penchant.processes import spawning, when_orphaned
+from penchant.processes import collect_seldom, spawning, when_orphaned
 from penchant.settings import Settings
 from penchant.store import jobs
 from penchant.store.jobs import Lease
@@ -80,6 +80,7 @@ def _is_cancelled(deployment: Deployment, lease: Lease) -> bool:
 
 def _run_alone(settings: Settings, lease: Lease) -> None:
     logs.set_up()
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     when_orphaned(lambda: os._exit(1))
     if hasattr(os, "nice"):
