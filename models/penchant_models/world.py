@@ -26,8 +26,8 @@ class ItemTable:
     """
 
     def __init__(self, trained: Arrays) -> None:
-        self._trained = trained
-        self._basis = Column(trained.get("basis", np.zeros(0, np.int8)))
+        self._trained = trained = {"basis": np.zeros(0, np.int8), **trained}
+        self._basis = Column(trained["basis"])
         self._trained_size = len(self._basis.rows)
         self._slots = Column(np.full(self._trained_size, UNKNOWN, np.int32), UNKNOWN)
         self._added_keys = Column(np.zeros(0, np.int32))

@@ -27,8 +27,8 @@ from penchant.scalars import Id
 from penchant.store import events, items, users
 
 router = strict_router("Data")
-ItemId = Annotated[Id, Path(examples=["kettle"])]
-UserId = Annotated[Id, Path(examples=["u1"])]
+ItemId = Annotated[Id, Path(openapi_examples={"item": {"value": "kettle"}})]
+UserId = Annotated[Id, Path(openapi_examples={"user": {"value": "u1"}})]
 
 
 @router.post("/events")

@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
-import os
 import sys
 
 import typer
@@ -25,11 +24,12 @@ app.add_typer(importing.app, name="import")
 def main() -> None:
     collect_seldom()
     try:
-        app(prog_name="penchant")
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+        sys.exit(app(prog_name="penchant", standalone_mode=False))
+    except typer.TyperException as error:
+        said = error.format_message()
+        # A command that is given no arguments has its help as the message.
+        print(said if said.startswith("Usage:") else f"Error: {' '.join(said.split())}", file=sys.stderr)
+        sys.exit(2)
     except OSError as error:
         sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
     except Problem as problem:

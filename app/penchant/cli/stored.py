@@ -20,7 +20,10 @@ def export(
         typer.Argument(dir_okay=False, help="Ends in .csv, .tsv, .json, .jsonl, .parquet or .xlsx."),
     ] = None,
 ) -> None:
-    """Write events, items or users to a file, or as JSON Lines to standard output."""
+    """Write out events, items or users.
+
+    Without a file, they go to standard output as JSON Lines.
+    """
     from penchant.files import exporter
 
     with deployment() as opened:

@@ -143,23 +143,25 @@ def _read_delimited(path: Path, table: Table, matcher: Matcher, options: Options
 def _has_proper_quotes(path: Path, table: Table, options: Options) -> bool:
     """Spreadsheets quote cells in tab-separated files. Programs mostly do not, and leave stray marks."""
     with opened(path, options.encoding) as file:
-        if not any('"' in line for line in file):
-            return False
+        shapes = {(line.count("\t"), '"' in line) for line in file}
+    if not any(quoted for _, quoted in shapes):
+        return False
+    a_row_a_line = len({tabs for tabs, _ in shapes} - {0}) == 1
     with opened(path, options.encoding) as file:
         try:
             rows = _split(file, table, "\t", quotes=True, strict=True)
-            return not any("\t" in cell and "\n" in cell for _, row in rows for cell in row)
+            return not any(a_row_a_line and "\t" in cell and "\n" in cell for _, row in rows for cell in row)
         except Invalid:
             return False
 
 
 def _read_workbook(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
     def rows(name: str) -> Rows:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         values = sheet.iter_rows() if sheet.start else ()
         return ((line, [as_text(value) or "" for value in row]) for line, row in enumerate(values, 1))
 
-    table.unit = "row"
+    table.unit, table.is_sheet = "row", True
     try:
         with opened(path) as file:
             book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
@@ -226,7 +228,7 @@ def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) 
     def text(column: pl.Series) -> pl.Series:
         if column.dtype.is_integer() or column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Binary):
             return column.cast(pl.String)
-        return pl.Series([as_text(value) for value in column], dtype=pl.String)
+        return pl.Series([as_text(value) for value in column.to_list()], dtype=pl.String)
 
     table.unit = "row"
     try:

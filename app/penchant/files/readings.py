@@ -37,8 +37,10 @@ def text(table: Table) -> Reading:
 
 def ids(table: Table, place: int) -> Reading:
     cell = pl.col("text").replace("", None)
-    if place in table.exact or (table.unit == "row" and not table.delimiter):
+    if place in table.exact or table.is_sheet:
         return Reading("text", partial(_apply, cell))
+    if not table.delimiter and (odd := _first(table, place, lambda text: text.str.contains(r"^[\[{]"))):
+        raise table.fault(odd[0], "an id is text or a number, not a list or an object", place, odd[1])
     cell, all_floats = cells.unless_missing(cell), True
     for frame in table.column(place):
         for line, rounded in frame.filter(cell.str.contains(cells.SCIENTIFIC)).head(1).rows():

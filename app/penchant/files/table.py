@@ -50,6 +50,7 @@ class Table:
     header: list[str] = field(default_factory=list)
     unit: str = "line"
     delimiter: str | None = None  # set for CSV and its kin, where text may be guarded
+    is_sheet: bool = False  # whose numbers and text are told apart cell by cell
     exact: set[int] = field(default_factory=set)  # places that hold real text, not numbers spelled out
 
     def add(self, lines: Sequence[int], columns: Iterable[Sequence[str | None] | pl.Series]) -> None:

@@ -13,6 +13,7 @@ from penchant_models.world import World
 
 _RIVALS = 128  # items that a user's choices are held against when their vector is adjusted
 _NEWTON_STEPS = 3
+_LOOSENESS = 8  # times the variance of trained users' factors, which the penalty has shrunk
 _MOST_COPIES = 4
 
 
@@ -80,7 +81,7 @@ class Bpr(FactorModel[BprParams]):
         chosen, rivals = world.items.take("vector", liked.item)[:, :-1], self.arrays["rivals"]
         # A bound on the loss's curvature (Böhning, 1992). Old choices add to it, and so steady the vector.
         apart = (chosen - rivals.mean(axis=0))[:, :-1]
-        prior = np.eye(apart.shape[1]) / self.arrays["spread"]
+        prior = np.eye(apart.shape[1]) / (_LOOSENESS * self.arrays["spread"])
         rivalry = np.atleast_2d(np.cov(rivals[:, :-1].T))
         firmness = prior + (apart[~fresh].T @ apart[~fresh] + (~fresh).sum() * rivalry) / 4
         curvature = prior + (apart.T @ apart + len(apart) * rivalry) / 4

@@ -1,0 +1,75 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import hobbies
+from tests.support.servers import PENCHANT, environment, free_port
+
+
+def run(settings, *words, **options):
+    command = [*PENCHANT, *map(str, words)]
+    return subprocess.run(command, env=environment(settings), capture_output=True, text=True, **options)
+
+
+def test_import_train_recommend_status_and_export(storage, tmp_path):
+    def say(*words):
+        done = run(storage, *words)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    for kind, records in (("items", hobbies.items()), ("events", hobbies.events())):
+        (path := tmp_path / f"{kind}.json").write_text(json.dumps(records))
+        assert f"Would store {len(records):,} {kind}" in say("import", kind, path, "--dry-run")
+        assert f"Stored {len(records):,} {kind}" in say("import", kind, path)
+    assert "is live" in say("train", "--param", "factors=8")
+    assert say("recommend", "sailing:fan1").count("personal  sailing gear") == 10
+    answer = json.loads(say("recommend", "sailing:fan1", "-k", 3, "--json"))
+    assert len(answer["items"]) == 3
+    assert run(storage, "train", "mf", "--param", "learning_rate=100").returncode == 1
+    status = say("status")
+    assert all(part in status for part in (answer["version"], f"{len(records):,}", "diverged"))
+    assert [json.loads(line)["item"] for line in say("export", "events").splitlines()] == [
+        r["item"] for r in records
+    ]
+    assert say("keys") == say("keys")
+
+
+@pytest.mark.parametrize(
+    ("words", "settings", "cause"),
+    [
+        (["train"], {}, "Send clicks"),
+        (["train", "magic"], {}, "the models are"),
+        (["train", "--param", "factors"], {}, "NAME=VALUE"),
+        (["recommend", "u", "-k", "0"], {}, "k: "),
+        (["recommend", "u", "-k", "many"], {}, "many"),
+        (["recommend", "u", "--model", "bpr"], {}, "penchant train bpr"),
+        (["import", "events", "nothing.csv"], {}, "No such file"),
+        (["import", "events", "a.csv", "--encoding", "klingon"], {}, "klingon"),
+        (["export", "events", "events.doc"], {}, ".csv"),
+        (["status"], {"device": "tpu"}, "PENCHANT_DEVICE"),
+        (["status"], {"api_key": "secret"}, "PENCHANT_API_KEY"),
+        (["status"], {"event_weights": "{"}, "PENCHANT_EVENT_WEIGHTS"),
+        (["status"], {"redis_url": "secret"}, "PENCHANT_REDIS_URL"),
+        (["status"], {"database_url": "mysql://u:secret@x/y"}, "PENCHANT_DATABASE_URL"),
+        (
+            ["serve"],
+            {"database_url": f"postgres://u:secret@127.0.0.1:{free_port()}/y"},
+            "database cannot be used",
+        ),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+)
+def test_a_mistake_gets_one_line_that_names_it(tmp_path, words, settings, cause):
+    done = run({"data_dir": tmp_path} | settings, *words, cwd=tmp_path)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode != 0
+    assert cause in line
+    assert "secret" not in line
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, penchant.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numpy", "pydantic", "sqlalchemy", "polars", "fastapi"} & set(loaded)
