@@ -80,6 +80,8 @@ SAME = {
     "serial.csv": dated("45322", "45325"),
     "stray quotes.tsv": "user\titem\trating\ttime\tnote\n"
     '0196\t7\t4.5\t2024-01-31\t"so\nZoë\t8\t2\t2024-02-03\tgood"\n',
+    "colons.dat": CLEAN.replace(",", "::"),
+    "lists.parquet": parquet(pl.DataFrame(EXPECTED).group_by("user", maintain_order=True).all()),
     "zipped.csv.gz": gzip.compress(CLEAN.encode()),
     "list.json": json.dumps(RECORDS, indent=1),
     "body.json": json.dumps({"events": RECORDS}),

@@ -60,7 +60,7 @@ def movielens(
     folder: Annotated[Path, typer.Argument(help="The unpacked folder, or a ratings file in it.")],
     dry_run: DryRun = False,
 ) -> None:
-    """Load a MovieLens data set: 100k, 1M, 10M or a later one, gzipped or not."""
+    """Load a MovieLens data set. 100k, 1M, 10M or a later one, gzipped or not."""
     from penchant.files.movielens import check
 
     _run(lambda scratch, show: check(folder, scratch, show), dry_run=dry_run, explain=dry_run)
@@ -98,6 +98,8 @@ def _summarise(report: Report, verb: str) -> None:
             "Types in the file:",
             ", ".join(f"{shown(name)} {n:,}" for name, n in report.types.most_common(10)),
         )
+    if report.is_untimed:
+        print("No column was read as the time, so the events are dated now, in the file's order.")
     if report.already_stored:
         print(f"{report.already_stored:,} were stored already.")
     for reason, count in report.skipped.items():

@@ -34,6 +34,7 @@ def clean(table: Table, matcher: Matcher, options: Options, report: Report, even
         for field in ("value", "revenue")
         if field in places
     }
+    report.is_untimed = "time" not in places
     if "time" in places:
         read["time"] = readings.times(table, places["time"], options)
     if "type" in places:

@@ -30,6 +30,7 @@ class Report:
     already_stored: int = 0
     skipped: Counter[str] = field(default_factory=Counter)  # rows, by reason
     skipped_at: dict[str, list[int]] = field(default_factory=dict)  # the first few lines, by reason
+    is_untimed: bool = False
     types: Counter[str] = field(default_factory=Counter)
 
     def skip(self, reason: str, lines: Sequence[int]) -> None:

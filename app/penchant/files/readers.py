@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time
 from itertools import chain, islice
+from operator import methodcaller
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,7 +24,7 @@ from penchant.files.table import BATCH, LINE, Spool, Table, batches
 
 Rows = Iterator[tuple[int, list[str]]]  # each with the line on which it starts
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = (",", ";", "\t", "|", "::")
 _MOST_ROWS_ABOVE_HEADER = 50
 _MOST_CELL_CHARACTERS = 4 * 2**20
 _MOST_COLUMNS = 2_000
@@ -111,6 +112,8 @@ def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
 
 
 def _split(lines: Iterable[str], table: Table, delimiter: str, *, quotes: bool, strict: bool) -> Rows:
+    if len(delimiter) > 1:  # csv takes one character
+        lines, delimiter = map(methodcaller("replace", delimiter, "\x1f"), lines), "\x1f"
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True)
     line = 1
@@ -234,6 +237,7 @@ def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) 
     try:
         with opened(path) as file:
             scan = pl.scan_parquet(file.read() if path.suffix.lower() == ".gz" else path, glob=False)
+        scan = _one_event_a_row(scan, matcher) if matcher.kind == "events" else scan
         schema = scan.collect_schema()
         table.header = schema.names()
         table.exact = {p for p, dtype in enumerate(schema.dtypes()) if dtype in (pl.String, pl.Categorical)}
@@ -242,6 +246,14 @@ def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) 
             yield
     except pl.exceptions.PolarsError as error:
         raise Invalid(f"{path.name} cannot be read as Parquet ({str(error).splitlines()[0]}).") from error
+
+
+def _one_event_a_row(scan: pl.LazyFrame, matcher: Matcher) -> pl.LazyFrame:
+    """Spreads out a file that has a row for each user, with their items and times in lists."""
+    schema = scan.collect_schema()
+    names = [schema.names()[place] for place in matcher.require(schema.names()).values()]
+    lists = [name for name in names if isinstance(schema[name], pl.List)]
+    return scan.select(names).explode(lists) if lists else scan
 
 
 _READERS: dict[str, Callable[[Path, Table, Matcher, Options], Iterator[None]]] = {
