@@ -1,0 +1,24 @@
+FROM python:3.11-slim
+
+# cpu, or one of PyTorch's CUDA flavours, such as cu130.
+ARG COMPUTE=cpu
+
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 10001 penchant \
+    && install --directory --owner penchant /data
+
+ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/constraints.txt
+COPY constraints.txt /source/
+RUN pip install --index-url "https://download.pytorch.org/whl/${COMPUTE}" --extra-index-url https://pypi.org/simple torch
+COPY . /source/
+RUN if [ "$COMPUTE" = cpu ]; then pip install /source; else pip install "/source[gpu]"; fi
+
+ENV PENCHANT_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels PYTHONUNBUFFERED=1
+USER penchant
+WORKDIR /home/penchant
+VOLUME /data
+EXPOSE 8000
+ENTRYPOINT ["penchant"]
+CMD ["serve", "--host", "0.0.0.0"]
