@@ -43,7 +43,7 @@ def test_import_train_recommend_status_and_export(storage, tmp_path):
         (["train", "magic"], {}, "the models are"),
         (["train", "--param", "factors"], {}, "NAME=VALUE"),
         (["recommend", "u", "-k", "0"], {}, "k: "),
-        (["recommend", "u", "-k", "many"], {}, "many"),
+        (["recommend", "u", "-k", "many"], {}, "valid integer"),
         (["recommend", "u", "--model", "bpr"], {}, "penchant train bpr"),
         (["import", "events", "nothing.csv"], {}, "No such file"),
         (["import", "events", "a.csv", "--encoding", "klingon"], {}, "klingon"),
