@@ -77,6 +77,9 @@ SAME = {
     "named months.csv": dated("31-Jan-2024", '"February 3, 2024"'),
     "zones.csv": dated("2024-01-31T09:00:00.000+09:00", "2024-02-03 00:00:00 UTC"),
     "unix.csv": dated("1706659200", "1706918400000"),
+    "finer unix.csv": dated("1706659200000000", "1706918400000000000"),
+    "order date.csv": "user,item,rating,Order Date,Time\n"
+    "0196,7,4.5,2024-01-31,00:00\nZoë,8,2,2024-02-03,00:00\n",
     "serial.csv": dated("45322", "45325"),
     "stray quotes.tsv": "user\titem\trating\ttime\tnote\n"
     '0196\t7\t4.5\t2024-01-31\t"so\nZoë\t8\t2\t2024-02-03\tgood"\n',
@@ -142,6 +145,8 @@ def test_of_two_sheets_with_data_one_must_be_chosen(load):
         ("a.csv", CLEAN + "u,i,1,2999-01-01\n", "line 4.*ahead"),
         ("a.csv", dated("31/01/2024", "01/31/2024"), "line 3.*not written like the others"),
         ("a.csv", dated("20240131", "20240231"), "line 3.*not a time"),
+        ("a.csv", dated("31 Jan 2024 5 PM", "3 Feb 2024"), "line 2.*not a time"),
+        ("a.csv", "user,item,date,time\nu,i,2024-01-31,35\n", "line 2.*not a time"),
         ("a.csv", CLEAN + '"u\nv",i,1,2024-01-01\n', "line 4.*control character"),
         ("a.csv", CLEAN + "u,i,4,5,2024-01-01\n", "line 4.*5 cells"),
         ("a.csv", CLEAN + 'u,"i,1,2024-01-01\n', "line 4.*quotation mark"),
@@ -187,3 +192,27 @@ def test_a_field_that_first_appears_late_is_kept(load, monkeypatch):
     lines = [{"id": n} for n in range(250)] + [{"id": "late", "age": 30, "code": "30", "likes": ["a"]}]
     _, stored = load("\n".join(map(json.dumps, lines)), "users", name="users.jsonl")
     assert stored[-1] == {"id": "late", "attributes": {"age": 30, "code": "30", "likes": ["a"]}}
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "day"),
+    [
+        ("1813", {}, (1813, 1, 1)),
+        ("1995.0", {}, (1995, 1, 1)),
+        ("202402", {}, (2024, 2, 1)),
+        ("03.04.2024", {}, (2024, 4, 3)),
+        ("03.04.2024", {"dates": "mdy"}, (2024, 3, 4)),
+    ],
+)
+def test_a_date_is_read_as_its_writer_meant_it(load, cell, options, day):
+    _, (item,) = load(f"id,published\na,{cell}\n", "items", **options)
+    assert item["published_at"] == datetime(*day, tzinfo=UTC)
+
+
+def test_a_counter_that_runs_through_the_years_is_no_date(load):
+    _, stored = load("user,item,time\n" + "".join(f"u,i,{n}\n" for n in range(2_100)))
+    assert [event["time"].timestamp() for event in stored] == list(range(2_100))
+
+
+def test_events_with_an_empty_time_are_counted(read):
+    assert read(CLEAN + "u,i,1,\n").report.undated == 1

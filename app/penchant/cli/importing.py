@@ -100,6 +100,8 @@ def _summarise(report: Report, verb: str) -> None:
         )
     if report.is_untimed:
         print("No column was read as the time, so the events are dated now, in the file's order.")
+    elif report.undated:
+        print(f"Events without a time are dated now: {report.undated:,} of them.")
     if report.already_stored:
         print(f"{report.already_stored:,} were stored already.")
     for reason, count in report.skipped.items():

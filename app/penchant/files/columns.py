@@ -115,13 +115,10 @@ class Matcher:
             places = (names.index(name) for name in known if name in names and name not in self._ignored)
             if (place := next((place for place in places if place not in found.values()), None)) is not None:
                 found[field] = place
-        if (
-            self.kind == "events"
-            and "time" in usual
-            and "date" in names
-            and names[found.get("time", 0)] == "time"
-        ):
-            found["date"] = names.index("date")
+        if "time" in usual and "time" in found and names[found["time"]] == "time":
+            days = (name for name in usual["time"] if name.endswith("date") and name not in self._ignored)
+            if day := next((name for name in days if name in names), None):
+                found["date"] = names.index(day)
         return found
 
     def fit(self, header: Sequence[str]) -> tuple[bool, int]:

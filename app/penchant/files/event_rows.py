@@ -54,6 +54,7 @@ def clean(table: Table, matcher: Matcher, options: Options, report: Report, even
         report.skip("with a negative amount (returns)", frame.filter(returned)[LINE].to_list())
         frame = frame.filter(~returned)
         _check(table, frame, places)
+        report.undated += frame["time"].null_count()
         report.types.update(dict(frame["type"].value_counts().rows()))
         events.append(frame.select(SCHEMA.names()))
 
@@ -80,7 +81,8 @@ def _keep_whole_rows(table: Table, places: dict[str, int], ids: dict[str, Readin
         if "date" in places:
             day, clock = pl.col(str(places["date"])), pl.col(str(places["time"]))
             joined = pl.concat_str(day.str.strip_suffix("T00:00:00"), clock, separator=" ")
-            is_clock = clock.str.contains("^[0-9]{1,2}:")
+            # Beside a date, a small number is a clock time or a duration, and not Unix time in 1970.
+            is_clock = clock.str.contains("^[0-9]{1,2}:|^[0-9]{1,6}(?:[.,][0-9]+)?$")
             frame = frame.with_columns(
                 pl.coalesce(pl.when(is_clock).then(joined), clock, day).alias(str(places["time"]))
             )

@@ -31,6 +31,7 @@ class Report:
     skipped: Counter[str] = field(default_factory=Counter)  # rows, by reason
     skipped_at: dict[str, list[int]] = field(default_factory=dict)  # the first few lines, by reason
     is_untimed: bool = False
+    undated: int = 0  # events without a time
     types: Counter[str] = field(default_factory=Counter)
 
     def skip(self, reason: str, lines: Sequence[int]) -> None:

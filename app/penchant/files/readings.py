@@ -12,6 +12,8 @@ from penchant.files.table import LINE, Table
 
 Parser = Callable[[pl.Series], pl.Series]
 
+_DAY_FIRST = {None: None, "dmy": True, "mdy": False}
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -71,13 +73,13 @@ def times(table: Table, place: int, options: Options) -> Reading:
         Reading("dates like 20240131", spellings.compact_times),
         Reading("a spreadsheet's day numbers", spellings.serial_times),
         Reading("Unix time", spellings.unix_times),
-        Reading("dates and times", partial(spellings.times, day_first=None)),
+        Reading("dates and times", partial(spellings.times, day_first=_DAY_FIRST[options.dates])),
         *(
             Reading(
                 f"dates, {first} first", partial(spellings.times, day_first=first == "day"), f"--dates {name}"
             )
             for name, first in (("dmy", "day"), ("mdy", "month"))
-            if options.dates in (None, name)
+            if options.dates is None
         ),
     ]
     return _settle(table, place, readings, "this is not a time, or not written like the others")

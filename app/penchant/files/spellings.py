@@ -15,6 +15,7 @@ from penchant.scalars import EPOCH, MILLISECONDS_FROM
 
 _DAY = 86_400_000_000
 _SERIAL_EPOCH, _LAST_SERIAL = 25_569, 73_050  # a spreadsheet's numbers for 1970 and 2100
+_MICROSECONDS_FROM = 3e14  # as milliseconds this would be after the year 9999
 _TEXT = pl.col("text")
 _CURRENCY = r"\p{Sc}|^(?:[A-Z]{3}|R\$|kr\.?)\s|\s(?:[A-Z]{3}|kr\.?|zł)$"
 _MOMENT = (
@@ -43,7 +44,15 @@ def numbers(text: pl.Series, mark: str) -> pl.Series:
 
 def _unix(text: pl.Expr) -> pl.Expr:
     number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    micros = number * pl.when(number.abs() >= MILLISECONDS_FROM).then(1e3).otherwise(1e6)
+    micros = number * (
+        pl.when(number >= 1_000 * _MICROSECONDS_FROM)
+        .then(1e-3)
+        .when(number >= _MICROSECONDS_FROM)
+        .then(1.0)
+        .when(number.abs() >= MILLISECONDS_FROM)
+        .then(1e3)
+        .otherwise(1e6)
+    )
     return pl.when(micros.is_between(-6e16, 2.5e17)).then(micros.round().cast(pl.Int64, strict=False))
 
 
@@ -60,8 +69,11 @@ def serial_times(text: pl.Series) -> pl.Series:
 
 
 def compact_times(text: pl.Series) -> pl.Series:
-    fits = _TEXT.str.contains(r"^(?:19|20)[0-9]{6}(?:[T ]?[0-9]{4}(?:[0-9]{2})?Z?|\.0)?$")
-    digits = pl.when(fits).then(_TEXT.str.replace_all(r"[T Z]|\.0$", "").str.pad_end(14, "0"))
+    """A year or a month alone, such as 1995 or 202401, stands for its first day."""
+    day = _TEXT.str.strip_suffix(".0").str.replace(r"^((?:1[5-9]|20)[0-9]{2})$", "${1}01")
+    day = day.str.replace(r"^([0-9]{6})$", "${1}01")
+    fits = day.str.contains(r"^(?:1[5-9]|20)[0-9]{6}$|^(?:19|20)[0-9]{6}[T ]?[0-9]{4}(?:[0-9]{2})?Z?$")
+    digits = pl.when(fits).then(day.str.replace_all("[T Z]", "").str.pad_end(14, "0"))
     return _select(text, digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False).dt.epoch("us"))
 
 
@@ -107,4 +119,4 @@ def _day(text: str, day_first: bool | None) -> date | None:
         return None
     # dateutil fills in what a date lacks, so one that is whole comes out the same from any default.
     one, other = (parser.parse(text, default=EPOCH.replace(n, n, n), dayfirst=True) for n in (1, 3))
-    return one.date() if one.date() == other.date() else None
+    return one.date() if one.date() == other.date() and not one.hour else None
