@@ -29,6 +29,8 @@ AWKWARD = [
     "id",
     "茶",
     "[1]",
+    "#REF!",
+    '="1"',
 ]
 TEXT = st.sampled_from(AWKWARD) | st.text(st.characters(exclude_categories=["C"]), min_size=1, max_size=8)
 

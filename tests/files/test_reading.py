@@ -90,6 +90,11 @@ SAME = {
     "body.json": json.dumps({"events": RECORDS}),
     "lines.json": "\n".join(map(json.dumps, RECORDS)),
     "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
+    "formula ids.csv": CLEAN.replace("0196", '="0196"'),
+    "typed by hand.xlsx": workbook(
+        [*SHEET[:4], [" Zoë ", *SHEET[4][1:]], ["NULL", 9, 1, DAYS[0]], ["#REF!", 9, 1, DAYS[0]]]
+    ),
+    "summed.csv": CLEAN + "Total,15,6.5,\n,,,\n",
     "book.xlsx": workbook([["Notes"]], SHEET),
     "typed.parquet": parquet(pl.DataFrame(EXPECTED).with_columns(pl.col("item").cast(float))),
 }
@@ -156,6 +161,7 @@ def test_of_two_sheets_with_data_one_must_be_chosen(load):
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "gzip"),
         ("a.jsonl", '{"user": 1, "item": 1}\n{"user": ', "line 2"),
         ("a.jsonl", '{"user": 1.5, "item": [1]}', "line 1"),
+        ("a.jsonl", '{"user": "u", "item": "i"}\n{"user": {"id": 1}, "item": "i"}', "line 2.*an object"),
         ("a.json", "[1]", "record 1"),
         ("a.xlsx", CLEAN, "workbook"),
         ("a.parquet", CLEAN, "Parquet"),
@@ -216,3 +222,34 @@ def test_a_counter_that_runs_through_the_years_is_no_date(load):
 
 def test_events_with_an_empty_time_are_counted(read):
     assert read(CLEAN + "u,i,1,\n").report.undated == 1
+
+
+def test_units_totals_and_missing_cells_leave_items_as_they_are(load):
+    report, stored = load(
+        "id,category,hidden,price\n,,,$\nTotal,NA,1,2.5\nb,\\N,NULL,#DIV/0!\nTotal,,,2.5\n", "items"
+    )
+    assert [(i["id"], i.get("category"), i["hidden"], i.get("attributes")) for i in stored] == [
+        ("Total", "NA", True, {"price": 2.5}),
+        ("b", None, False, None),
+    ]
+    assert report.skipped_at == {"without an id": [2, 5]}
+
+
+@pytest.mark.parametrize(
+    ("cell", "tags"),
+    [
+        ("[38, 40.5, null]", ["38", "40.5"]),
+        ("""['War', "Children's",'Noir']""", ["War", "Children's", "Noir"]),
+        ("[new]|sale", ["[new]", "sale"]),
+    ],
+)
+def test_a_list_gives_its_entries(load, cell, tags):
+    assert load(f"id;tags\na;{cell}\n", "items")[1][0]["tags"] == tags
+
+
+def test_no_column_is_lost_or_stored_by_mistake(read):
+    with pytest.raises(Invalid, match='Two columns are called "size"'):
+        read("id,size,size\na,S,38\n", "items")
+    with pytest.raises(Invalid, match='--ignore: there is no column "cots"'):
+        read("id,cost\na,3\n", "items", ignore=["cots"])
+    assert read(SAME["lists.parquet"], name="lists.parquet", ignore=["time"]).report.undated == 2

@@ -1,10 +1,12 @@
-"""Keeps text as text in CSV files, where a cell may pass for a formula, a number or a missing value."""
+"""Keeps text as text where a cell may pass for a formula, a number or a missing value."""
 
 import re
 
 import polars as pl
 
-MISSING = ["NULL", "null", "\\N", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "None"]
+NULLS = ["NULL", "\\N"]  # as databases write them, which unlike "NA" and "None" are nobody's name
+MISSING = [*NULLS, "null", "NaN", "nan", "NA", "N/A", "n/a", "None"]
+MISSING += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!"]
 WHOLE_FLOAT = r"^-?[0-9]+[.,]0+$"
 SCIENTIFIC = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
 
@@ -20,10 +22,16 @@ def guard(text: str) -> str:
     return "'" + text if _NEEDS_GUARD.fullmatch(text) else text
 
 
+def guard_in_sheet(text: str) -> str:
+    """A sheet keeps text apart from formulas and numbers by itself."""
+    return guard(text) if text in MISSING or text != text.strip() or text.startswith(("'", '="')) else text
+
+
 def tidy(cells: pl.Expr) -> pl.Expr:
-    """Without the spaces around it, unless it is guarded, and null if nothing is left."""
+    """Without the spaces or the ="..." around it, unless it is guarded, and null if nothing is left."""
+    bare = cells.str.strip_chars().str.replace('^="([^"]*)"$', "${1}")
     guarded = cells.str.starts_with("'") & cells.str.contains(_GUARDED)
-    return pl.when(guarded).then(cells).otherwise(cells.str.strip_chars()).replace("", None)
+    return pl.when(guarded).then(cells).otherwise(bare).replace("", None)
 
 
 def unguard(cells: pl.Expr) -> pl.Expr:

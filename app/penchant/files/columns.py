@@ -86,7 +86,7 @@ def plain(name: str) -> str:
 class Matcher:
     def __init__(self, kind: Kind, options: Options) -> None:
         self.kind, self._names = kind, _NAMES[kind]
-        self._ignored = {plain(name) for name in options.ignore}
+        self._ignored = {plain(name): name for name in options.ignore}
         own_id = {"items": "item", "users": "user"}.get(kind)
         self._given = {"id" if field == own_id else field: name for field, name in options.columns.items()}
         for field in self._given.keys() - self._names.keys():
@@ -133,6 +133,10 @@ class Matcher:
                 raise Invalid(
                     f'--column {field}: there is no column "{shown(name)}". The columns are: {listed}.'
                 )
+        for unknown in self._ignored.keys() - set(map(plain, header)):
+            raise Invalid(
+                f'--ignore: there is no column "{shown(self._ignored[unknown])}". The columns are: {listed}.'
+            )
         if missing := [field for field in REQUIRED[self.kind] if field not in found]:
             flags = " ".join(f"--column {field}=NAME" for field in missing)
             raise Invalid(

@@ -127,6 +127,7 @@ def _write_workbook(rows: Iterable[Record], file: IO[bytes], fields: Sequence[st
         for n, row in enumerate(rows, 1):
             for place, value in enumerate(_flat(row.get(name)) for name in fields):
                 is_text = isinstance(value, str)
+                value = cells.guard_in_sheet(value) if is_text else value
                 if n >= _MOST_SHEET_ROWS or (is_text and len(value) > _MOST_CELL_CHARACTERS):
                     raise Invalid(
                         f"A sheet holds {_MOST_SHEET_ROWS:,} rows, and a cell {_MOST_CELL_CHARACTERS:,} "

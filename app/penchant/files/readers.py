@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from operator import methodcaller
 from pathlib import Path
 from typing import IO, Any
@@ -17,7 +17,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
 from penchant.errors import Invalid, shown
-from penchant.files import cells
+from penchant.files import cells, readings
 from penchant.files.columns import Matcher
 from penchant.files.options import Options, Progress
 from penchant.files.table import BATCH, LINE, Spool, Table, batches
@@ -25,6 +25,7 @@ from penchant.files.table import BATCH, LINE, Spool, Table, batches
 Rows = Iterator[tuple[int, list[str]]]  # each with the line on which it starts
 
 _DELIMITERS = (",", ";", "\t", "|", "::")
+_TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Sum")
 _MOST_ROWS_ABOVE_HEADER = 50
 _MOST_CELL_CHARACTERS = 4 * 2**20
 _MOST_COLUMNS = 2_000
@@ -90,7 +91,10 @@ def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
     if width > _MOST_COLUMNS:
         raise Invalid(f"{table.name} has more than {_MOST_COLUMNS:,} columns.")
     matcher.require(table.header)
-    for batch in batches(chain(top, rows), min(BATCH, 10 * BATCH // width)):
+    parts = batches(chain(top, rows), min(BATCH, 10 * BATCH // width))
+    for batch, following in pairwise(chain(parts, [[]])):
+        if not following:
+            _unname_total(next((row for _, row in reversed(batch) if any(row)), []))
         for line, row in batch:
             if len(row) != width:
                 if any(cell.strip() for cell in row[width:]):
@@ -101,14 +105,19 @@ def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
         lines, body = zip(*batch, strict=True)
         text = {str(place): column for place, column in enumerate(zip(*body, strict=True))}
         frame = pl.DataFrame(text, dict.fromkeys(text, pl.String))
-        frame = frame.select(
-            pl.Series(LINE, lines), cells.tidy(pl.all()) if table.delimiter else pl.all().replace("", None)
-        )
+        frame = frame.select(pl.Series(LINE, lines), cells.tidy(pl.all()))
         header_again = pl.all_horizontal(
             pl.col(str(p)).fill_null("") == name for p, name in enumerate(table.header)
         )
         table.spool.append(frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()) & ~header_again))
         yield
+
+
+def _unname_total(last: list[str]) -> None:
+    """Takes the label off a row of sums, which is then skipped and counted for its lack of an id."""
+    sums = [cell for cell in last[1:] if cell.strip()]
+    if sums and last[0].strip(" :") in _TOTALS and readings.all_numbers(pl.Series(sums)):
+        last[0] = ""
 
 
 def _split(lines: Iterable[str], table: Table, delimiter: str, *, quotes: bool, strict: bool) -> Rows:
@@ -191,7 +200,9 @@ def _add_records(table: Table, records: Iterable[tuple[int, Any]]) -> Iterator[N
         if len(table.header) > _MOST_COLUMNS:
             raise Invalid(f"{table.name} has more than {_MOST_COLUMNS:,} fields.")
         columns = [[record.get(name) for _, record in batch] for name in table.header]
-        table.exact.update(place for place, column in enumerate(columns) if str in map(type, column))
+        kinds = [set(map(type, column)) for column in columns]
+        table.exact.update(place for place, found in enumerate(kinds) if str in found)
+        table.nested.update(place for place, found in enumerate(kinds) if found & {list, dict})
         table.add([line for line, _ in batch], ([as_text(value) for value in column] for column in columns))
         yield
 
@@ -241,6 +252,7 @@ def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) 
         schema = scan.collect_schema()
         table.header = schema.names()
         table.exact = {p for p, dtype in enumerate(schema.dtypes()) if dtype in (pl.String, pl.Categorical)}
+        table.nested = {p for p, dtype in enumerate(schema.dtypes()) if dtype.is_nested()}
         for frame in scan.collect_batches(chunk_size=BATCH):
             table.add(range(table.spool.rows + 1, table.spool.rows + len(frame) + 1), map(text, frame))
             yield
@@ -253,7 +265,8 @@ def _one_event_a_row(scan: pl.LazyFrame, matcher: Matcher) -> pl.LazyFrame:
     schema = scan.collect_schema()
     names = [schema.names()[place] for place in matcher.require(schema.names()).values()]
     lists = [name for name in names if isinstance(schema[name], pl.List)]
-    return scan.select(names).explode(lists) if lists else scan
+    ignored = [name for name in schema.names() if matcher.ignores(name) and name not in names]
+    return scan.select(*names, *(pl.lit(None).alias(n) for n in ignored)).explode(lists) if lists else scan
 
 
 _READERS: dict[str, Callable[[Path, Table, Matcher, Options], Iterator[None]]] = {

@@ -32,18 +32,21 @@ def present(text: pl.Series) -> pl.Series:
 
 
 def text(table: Table) -> Reading:
-    return Reading(
-        "text", partial(_apply, cells.unguard(pl.col("text")) if table.delimiter else pl.col("text"))
-    )
+    cell = pl.col("text")
+    if table.is_by_hand:
+        cell = cells.unguard(pl.when(~cell.is_in(cells.NULLS)).then(cell))
+    return Reading("text", partial(_apply, cell))
 
 
 def ids(table: Table, place: int) -> Reading:
     cell = pl.col("text").replace("", None)
-    if place in table.exact or table.is_sheet:
-        return Reading("text", partial(_apply, cell))
-    if not table.delimiter and (odd := _first(table, place, lambda text: text.str.contains(r"^[\[{]"))):
+    if place in table.nested and (odd := _first(table, place, lambda text: text.str.contains(r"^[\[{]"))):
         raise table.fault(odd[0], "an id is text or a number, not a list or an object", place, odd[1])
+    if place in table.exact:
+        return Reading("text", partial(_apply, cell))
     cell, all_floats = cells.unless_missing(cell), True
+    if table.is_sheet:
+        return Reading("text", partial(_apply, cells.unguard(cell)))
     for frame in table.column(place):
         for line, rounded in frame.filter(cell.str.contains(cells.SCIENTIFIC)).head(1).rows():
             cause = "a spreadsheet has rounded this id. Export the file again with the column as text"

@@ -1,5 +1,6 @@
 """Turns a table into checked items or users."""
 
+import ast
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,8 +10,8 @@ import msgspec
 import polars as pl
 from pydantic import ValidationError
 
-from penchant.errors import Invalid
-from penchant.files import readings
+from penchant.errors import Invalid, shown
+from penchant.files import readers, readings
 from penchant.files.columns import Matcher
 from penchant.files.options import Options, Report
 from penchant.files.readings import Reading
@@ -33,6 +34,13 @@ def clean(
     others = [
         p for p, name in enumerate(table.header) if p not in fields and name and not matcher.ignores(name)
     ]
+    for place in others:
+        if table.header.count(table.header[place]) > 1:
+            raise Invalid(f'Two columns are called "{shown(table.header[place])}". Rename one.')
+    id_ = next(place for place, field in fields.items() if field == "id")
+    _keep_named_rows(table, id_, report)
+    if not table.spool.rows:
+        return lambda: iter(())
     read = {place: _field(table, place, field, options) for place, field in fields.items()}
     read |= {place: _attribute(table, place, options) for place in others}
     said = {
@@ -46,9 +54,7 @@ def clean(
         )
         for text in table.select({str(place): place for place in read})
     )
-    id_ = next(str(place) for place, field in fields.items() if field == "id")
-    report.skip("without an id", rows.filter(pl.col(id_).is_null())[LINE].to_list())
-    rows = _commonest(rows.drop_nulls(id_), id_)
+    rows = _commonest(rows, str(id_))
 
     def records() -> Iterator[R]:
         for line, *values in rows.select(LINE, *map(str, read)).iter_rows():
@@ -68,6 +74,16 @@ def clean(
     return records
 
 
+def _keep_named_rows(table: Table, place: int, report: Report) -> None:
+    """Drops rows without an id, such as units and totals, before they can decide how a column is read."""
+    ids, kept = readings.ids(table, place), table.spool.sibling()
+    for frame in table.select({str(p): p for p in range(len(table.header))}):
+        absent = ids.parse(frame[str(place)]).is_null()
+        report.skip("without an id", frame.filter(absent)[LINE].to_list())
+        kept.append(frame.filter(~absent))
+    table.spool = kept
+
+
 def _commonest(rows: pl.DataFrame, id_: str) -> pl.DataFrame:
     """One row for each id. Where its rows disagree the commonest value wins, and of equals the first."""
     merged = rows.group_by(id_, maintain_order=True).agg(pl.first(LINE))
@@ -85,10 +101,12 @@ def _same(value: Any) -> Any:
 
 
 def _tags(text: str) -> list[str]:
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(text, type=list[str])
-    if text.startswith("['") and text.endswith("']"):  # a list as Python prints it
-        return text[2:-2].split("', '")
+    if text.startswith("["):
+        for decode in (msgspec.json.decode, ast.literal_eval):  # the second, for a list as Python prints it
+            with suppress(
+                msgspec.DecodeError, ValueError, SyntaxError, TypeError, RecursionError, MemoryError
+            ):
+                return [tag for tag in map(readers.as_text, decode(text)) if tag is not None]
     return [tag for tag in map(str.strip, re.split(r"\|" if "|" in text else "[,;]", text)) if tag]
 
 
@@ -97,6 +115,8 @@ def _field(table: Table, place: int, field: str, options: Options) -> tuple[Read
         return readings.ids(table, place), _same
     if field.endswith("_at"):
         return readings.times(table, place, options), from_micros
+    if field == "hidden":
+        return Reading("true or false", readings.present), _same
     decoders: dict[str, Decoder] = {"tags": _tags, "attributes": msgspec.json.Decoder(dict[str, Any]).decode}
     return readings.text(table), decoders.get(field, _same)
 

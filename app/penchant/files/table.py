@@ -49,9 +49,15 @@ class Table:
     spool: Spool
     header: list[str] = field(default_factory=list)
     unit: str = "line"
-    delimiter: str | None = None  # set for CSV and its kin, where text may be guarded
+    delimiter: str | None = None  # set for CSV and its kin
     is_sheet: bool = False  # whose numbers and text are told apart cell by cell
     exact: set[int] = field(default_factory=set)  # places that hold real text, not numbers spelled out
+    nested: set[int] = field(default_factory=set)  # places that hold a list or an object
+
+    @property
+    def is_by_hand(self) -> bool:
+        """Whether people type into this format, so that its cells are tidied and may be guarded."""
+        return self.is_sheet or self.delimiter is not None
 
     def add(self, lines: Sequence[int], columns: Iterable[Sequence[str | None] | pl.Series]) -> None:
         text = [pl.Series(str(place), column, pl.String) for place, column in enumerate(columns)]
