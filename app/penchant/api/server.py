@@ -1,13 +1,17 @@
 """Runs the application under uvicorn."""
 
+import os
 import signal
 import socket
 import sys
 from contextlib import suppress
 
 import uvicorn
+from fastapi import FastAPI
 
+from penchant.api.app import create_app
 from penchant.errors import Invalid
+from penchant.processes import when_orphaned
 
 _GOODBYE_SECONDS = 10
 
@@ -26,12 +30,18 @@ def check_free(host: str, port: int) -> None:
         ) from error
 
 
+def tethered_app() -> FastAPI:
+    """One of several API processes stops with its parent, or it would keep the port from a restart."""
+    when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    return create_app()
+
+
 def run(host: str, port: int, workers: int) -> None:
     # uvicorn sends itself the signal again once it has shut down, which would skip the caller's clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt):
         uvicorn.run(
-            "penchant.api.app:create_app",
+            "penchant.api.server:tethered_app",
             factory=True,
             host=host,
             port=port,
