@@ -5,7 +5,9 @@ x-penchant: &penchant
   init: true
   restart: unless-stopped
   environment:
-    PENCHANT_DATABASE_URL: postgresql://penchant:${POSTGRES_PASSWORD:-penchant}@postgres/penchant
+    PENCHANT_DATABASE_URL: postgresql://penchant@postgres/penchant
+    # Outside the URL, a password may hold any character.
+    PGPASSWORD: ${POSTGRES_PASSWORD:-penchant}
     PENCHANT_REDIS_URL: redis://redis
     PENCHANT_ADMIN_KEY:
     PENCHANT_API_KEY:
