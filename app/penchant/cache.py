@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ _TIMEOUT_SECONDS = 0.5
 _REST_SECONDS = 3.0  # after a failure, so that a frozen server does not slow every request
 _OWN_BYTES = 64 * 2**20
 _ENTRY_OVERHEAD = 300
+_MOST_OWED = 100_000
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -39,6 +41,7 @@ class Cache:
         self._own = LRUCache[str, bytes](_OWN_BYTES, getsizeof=lambda value: len(value) + _ENTRY_OVERHEAD)
         self._lock = threading.Lock()
         self._resting_until = 0.0
+        self._owed = deque[str](maxlen=_MOST_OWED)  # keys to drop once Redis answers again
         self._redis = _connect(settings.redis_url.get_secret_value()) if settings.redis_url else None
 
     @property
@@ -72,8 +75,10 @@ class Cache:
                 )
 
     def drop(self, keys: Sequence[str]) -> None:
-        self._call(lambda client: client.unlink(*(self._prefix + key for key in keys)))
+        missed = self._call(lambda client: client.unlink(*(self._prefix + key for key in keys))) is None
         with self._lock:
+            if missed and self.has_redis:
+                self._owed.extend(keys)
             for key in keys:
                 self._own.pop(key, None)
 
@@ -100,17 +105,32 @@ class Cache:
             self._resting_until = time.monotonic() + _REST_SECONDS
             return None
         self._resting_until = 0.0
+        if self._owed:
+            self._drop_owed()
         return result
+
+    def _drop_owed(self) -> None:
+        with self._lock:
+            keys = list(self._owed)
+            self._owed.clear()
+        if keys:
+            self.drop(keys)
 
 
 def _connect(url: str) -> redis.Redis:
     try:
-        return redis.Redis.from_url(
+        client = redis.Redis.from_url(
             url,
             socket_timeout=_TIMEOUT_SECONDS,
             socket_connect_timeout=_TIMEOUT_SECONDS,
             retry=Retry(NoBackoff(), 0),
             protocol=2,
         )
-    except ValueError as error:
-        raise Invalid("PENCHANT_REDIS_URL is not a Redis URL. An example: redis://localhost:6379") from error
+        # Making a connection, without opening it, is what checks the URL's options.
+        client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)
+    except (ValueError, TypeError, redis.RedisError) as error:
+        raise Invalid(
+            "PENCHANT_REDIS_URL is not a Redis URL, or has an unknown option. "
+            "An example: redis://localhost:6379"
+        ) from error
+    return client

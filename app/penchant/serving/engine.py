@@ -59,6 +59,10 @@ class Engine:
     def tend(self) -> None:
         """Catches up with the database, swaps in new versions, and recounts what is trending if need be."""
         with suppress(Unavailable):
+            if not self._link.is_up:
+                # Reconnecting can hang, and requests would wait with it if it held the lock.
+                with self._deployment.db.read(checked=False) as connection:
+                    revisions.latest(connection)
             with self._lock:
                 self._catch_up(())
             self._load_versions()

@@ -11,7 +11,7 @@ import filelock
 import psycopg
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 
-from penchant.errors import Invalid, Unavailable
+from penchant.errors import Invalid, Unavailable, shown
 from penchant.settings import Settings
 
 __all__ = ["Connection", "Database"]
@@ -148,7 +148,11 @@ def _url(settings: Settings) -> URL:
         except (exc.ArgumentError, ValueError) as error:
             raise Invalid(_BAD_URL) from error
     if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query})
+        known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
+        for name in url.query.keys() - known:
+            raise Invalid(f'PENCHANT_DATABASE_URL: Postgres has no option "{shown(name)}". Remove it.')
+        options = {**_POSTGRES_OPTIONS, **url.query, "client_encoding": "utf8"}
+        return url.set(drivername="postgresql+psycopg", query=options)
     if url.get_backend_name() != "sqlite" or not url.database or url.database == ":memory:":
         raise Invalid(_BAD_URL)
     # The file holds keys and users' data, and SQLite would let everyone read it.

@@ -23,8 +23,10 @@ def migrate(db: Database) -> None:
     from alembic.script import ScriptDirectory
 
     with db.exclusive("migrate"):
-        if not db.is_postgres:
-            with db.read() as connection:
+        with db.read() as connection:
+            if db.is_postgres:
+                _check_encoding(connection)
+            else:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL").close()
         with db.write() as connection:
             config, found = alembic_config(connection), _version(connection)
@@ -43,6 +45,12 @@ def alembic_config(connection: Connection) -> "Config":
     config = Config(attributes={"connection": connection, "metadata": metadata})
     config.set_main_option("script_location", str(files("penchant_migrations")).replace("%", "%%"))
     return config
+
+
+def _check_encoding(connection: Connection) -> None:
+    encoding = connection.exec_driver_sql("SHOW server_encoding").scalar_one()
+    if encoding not in ("UTF8", "SQL_ASCII"):  # the second stores any bytes as they come
+        raise Conflict(f"A {encoding} database cannot hold every text. Create one with ENCODING 'UTF8'.")
 
 
 def _version(connection: Connection) -> str | None:
