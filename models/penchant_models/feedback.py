@@ -15,6 +15,13 @@ _LOW_SHARE = 3 / 8  # ratings in this lowest part of the scale show no liking: 1
 _STRAY_SHARE = 0.001  # so few ratings at either end do not stretch the scale
 
 
+def usual_range(ratings: Floats) -> tuple[float, float]:
+    """The lowest and highest rating, but for a few strays."""
+    strays = int(len(ratings) * _STRAY_SHARE)
+    low, high = np.partition(ratings, [strays, -1 - strays])[[strays, -1 - strays]].tolist()
+    return low, high
+
+
 class Log(NamedTuple):
     """Events as they are stored, before they are weighed. `type` indexes `types`."""
 
@@ -49,8 +56,7 @@ class Signals:
         ratings = log.value[log.of_type("rating")]
         if not len(ratings):
             return cls(weights)
-        strays = int(len(ratings) * _STRAY_SHARE)
-        low, high = np.sort(ratings)[[strays, -1 - strays]].tolist()
+        low, high = usual_range(ratings)
         return cls(weights, min(low, 1.0), max(high, 1.0))
 
     def covers(self, log: Log) -> bool:

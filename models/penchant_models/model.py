@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -25,6 +25,14 @@ class TrainingError(Exception):
         return cls("Training diverged. Lower the learning rate or raise the regularization.")
 
 
+@dataclass(frozen=True)
+class Tuned:
+    """In a parameter's annotation: the range that tuning searches, on a logarithmic scale if above 0."""
+
+    low: float
+    high: float
+
+
 class Params(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A model's parameters. The API, the command line and the docs all read the subclasses."""
 
@@ -33,7 +41,8 @@ class Params(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 @dataclass(frozen=True)
 class Traits:
-    personal: bool = True  # whether different users get different lists; if not, it serves untrained
+    personal: bool = True  # whether different users get items in different orders
+    needs_training: bool = True
     predicts_ratings: bool = False  # such a model learns from ratings and needs them
 
 
@@ -43,15 +52,24 @@ class Run:
 
     wanted: Device = "auto"
     report: Callable[[float], None] = lambda done: None
-    device: Literal["cpu", "cuda"] = "cpu"
-    metrics: dict[str, float] = field(default_factory=dict)
+    devices: set[str] = field(default_factory=set)  # those used so far, by any part
+    rehearse_gpu: bool = False  # takes the GPU's way through torch, but on the CPU
+
+    @property
+    def device(self) -> str:
+        return "cuda" if "cuda" in self.devices else "cpu"
+
+    def part(self, start: float, end: float) -> "Run":
+        """For a step that stands for this stretch of the whole."""
+        return replace(self, report=lambda done: self.report(start + done * (end - start)))
 
     def on_gpu(self, *, present: bool, remedy: str) -> bool:
         """Decides where to train, and records it."""
         if self.wanted == "cuda" and not present:
             raise TrainingError(f"The device is set to cuda, but no GPU can be used. {remedy}")
-        self.device = "cuda" if present and self.wanted != "cpu" else "cpu"
-        return self.device == "cuda"
+        chosen = present and self.wanted != "cpu"
+        self.devices.add("cuda" if chosen else "cpu")
+        return chosen
 
 
 class Taste(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from penchant_models.data import Snapshot
+from penchant_models.learning.devices import require_cuda
 from penchant_models.model import Model, Params, Run, TrainingError
 from penchant_models.trend import best_evidence
 
@@ -14,6 +15,11 @@ MODELS = {
     "als": "penchant_models.factorization.als:Als",
     "bpr": "penchant_models.factorization.bpr:Bpr",
     "mf": "penchant_models.factorization.mf:Mf",
+    "temporal": "penchant_models.factorization.temporal:Temporal",
+    "tfes": "penchant_models.factorization.tfes:Tfes",
+    "bayesian": "penchant_models.factorization.bayesian:Bayesian",
+    "knn": "penchant_models.neighbours.knn:Knn",
+    "average": "penchant_models.factorization.average:Average",
 }
 DEFAULT = "als"
 
@@ -25,6 +31,8 @@ def model_type(name: str) -> type[Model[Any]]:
 
 def train(name: str, data: Snapshot, params: Params, run: Run) -> Model[Any]:
     """Fits a model and the pace of its trending fallback. One that holds a NaN or an infinity is refused."""
+    if run.wanted == "cuda":
+        require_cuda()
     model = model_type(name).fit(data, params, run)
     if not all(np.isfinite(array).all() for array in model.arrays.values()):
         raise TrainingError.diverged()

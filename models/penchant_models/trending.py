@@ -1,18 +1,18 @@
 """The model that gives everyone what is being chosen now."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
 
 from penchant_models.data import Floats, Keys, Snapshot, User
-from penchant_models.model import Model, Params, Run, Taste, Traits
+from penchant_models.model import Model, Params, Run, Taste, Traits, Tuned
 from penchant_models.world import World
 
 
 class TrendingParams(Params, frozen=True):
-    evidence: float | None = Field(
+    evidence: Annotated[float | None, Tuned(10, 30_000)] = Field(
         None,
         ge=1,
         le=1e9,
@@ -26,7 +26,7 @@ class Trending(Model[TrendingParams]):
     It makes no tastes, so every answer comes from the fallback that all models share.
     """
 
-    traits = Traits(personal=False)
+    traits = Traits(personal=False, needs_training=False)
     params_type = TrendingParams
 
     @classmethod

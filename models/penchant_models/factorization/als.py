@@ -1,23 +1,25 @@
 """Weighted matrix factorization for clicks and purchases."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
 
-from penchant_models.data import Floats, Snapshot, User
+from penchant_models.data import Arrays, Floats, Snapshot, User
 from penchant_models.factorization.base import FactorModel
 from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed
-from penchant_models.model import Params, Run
+from penchant_models.model import Params, Run, Tuned
 from penchant_models.world import World
 
 
 class AlsParams(Params, frozen=True):
-    factors: int = Field(64, ge=1, le=1024, description="The length of a user's or an item's vector.")
-    confidence: float = Field(
+    factors: Annotated[int, Tuned(16, 256)] = Field(
+        64, ge=1, le=1024, description="The length of a user's or an item's vector."
+    )
+    confidence: Annotated[float, Tuned(0.5, 40)] = Field(
         3.0, gt=0, le=1000, description="How much more a click counts than an item that was never chosen."
     )
-    regularization: float = Field(
+    regularization: Annotated[float, Tuned(0.1, 3)] = Field(
         1.0,
         gt=0,
         le=1000,
@@ -54,13 +56,14 @@ class Als(FactorModel[AlsParams]):
         gram = exact.T @ exact + penalty * np.eye(exact.shape[1])
         return cls.assemble(data, params, (users, user_vectors), (items, item_vectors), gram=gram)
 
-    def fold_in(self, user: User, world: World) -> Floats | None:
+    def fold_in(self, user: User, world: World) -> Arrays | None:
         liked = liked_and_placed(user.history, world)
         if not len(liked.item):
             return None
         vectors = world.items.take("vector", liked.item)
         extra = self.params.confidence * liked.value
-        return np.linalg.solve(self.arrays["gram"] + (vectors.T * extra) @ vectors, (1 + extra) @ vectors)
+        gram = self.arrays["gram"] + (vectors.T * extra) @ vectors
+        return {"vector": np.linalg.solve(gram, (1 + extra) @ vectors)}
 
 
 def _noise(confidences: Floats, users: int, items: int) -> float:

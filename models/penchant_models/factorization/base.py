@@ -22,8 +22,8 @@ class FactorModel(Model[P]):
     bias_columns: ClassVar[int] = 0
 
     @abstractmethod
-    def fold_in(self, user: User, world: World) -> Floats | None:
-        """The user's vector from their own events; None if these say nothing."""
+    def fold_in(self, user: User, world: World) -> Arrays | None:
+        """The user's `vector`, and whatever else the model keeps, from their own events; else None."""
 
     @classmethod
     def assemble(
@@ -69,8 +69,8 @@ class FactorModel(Model[P]):
         return {"vector": vectors, "basis": basis, "shortness": shortness.astype(np.float32)[:, None]}
 
     def encode_user(self, user: User, world: World) -> Taste | None:
-        if (vector := self.fold_in(user, world)) is not None:
-            return Taste("personal", {"vector": vector.astype(np.float32)})
+        if (state := self.fold_in(user, world)) is not None:
+            return Taste("personal", {**state, "vector": state["vector"].astype(np.float32)})
         if (vector := self.from_attributes(user)) is not None:
             return Taste("attributes", {"vector": vector})
         return None
@@ -81,11 +81,11 @@ class FactorModel(Model[P]):
         vectors, placed = self._user_map.place([Description.of_user(user.attributes)])
         return vectors[0] if placed[0] else None
 
-    def trained_vector(self, user: User) -> Floats | None:
-        """For models that keep `user_keys` (sorted) and `user_vectors`."""
+    def trained_row(self, user: User) -> int | None:
+        """The user's place in `user_keys`, for models that keep this sorted array."""
         keys = self.arrays["user_keys"]
         row = int(np.searchsorted(keys, keys.dtype.type(user.key)))
-        return self.arrays["user_vectors"][row] if row < len(keys) and keys[row] == user.key else None
+        return row if row < len(keys) and keys[row] == user.key else None
 
     def encode_similar(self, items: Keys, world: World) -> Taste | None:
         items = items[world.items.basis[items] != Basis.NOTHING]
@@ -97,7 +97,7 @@ class FactorModel(Model[P]):
         return Taste("similar", {"vector": directions.mean(axis=0)})
 
     def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
-        scores = world.items.dot("vector", np.array([taste.arrays["vector"] for taste in tastes]))
+        scores = world.items.dot("vector", np.array(list(map(self.vector_at, tastes, at))))
         if similar := [row for row, taste in enumerate(tastes) if taste.source == "similar"]:
             scores[similar] *= world.items.dot("shortness", np.ones((1, 1), np.float32))
         return scores
@@ -105,11 +105,14 @@ class FactorModel(Model[P]):
     def score(
         self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
     ) -> list[Floats]:
-        return [self._score(taste, keys, world) for taste, keys in zip(tastes, items, strict=True)]
+        return [self._score(*asked, world) for asked in zip(tastes, at, items, strict=True)]
 
-    def _score(self, taste: Taste, items: Keys, world: World) -> Floats:
+    def vector_at(self, taste: Taste, at: float) -> Floats:
+        return taste.arrays["vector"]
+
+    def _score(self, taste: Taste, at: float, items: Keys, world: World) -> Floats:
         # Summed in double precision, so that the order of the sum does not show in the result.
-        scores: Floats = world.items.take("vector", items) @ taste.arrays["vector"].astype(np.float64)
+        scores: Floats = world.items.take("vector", items) @ self.vector_at(taste, at).astype(np.float64)
         if taste.source == "similar":
             scores *= world.items.take("shortness", items)[:, 0]
         return scores.astype(np.float32)

@@ -1,14 +1,14 @@
 """Matrix factorization trained to put chosen items above the others."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
 
-from penchant_models.data import Floats, Snapshot, User
+from penchant_models.data import Arrays, Snapshot, User
 from penchant_models.factorization.base import FactorModel
 from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed
-from penchant_models.model import Params, Run
+from penchant_models.model import Params, Run, Tuned
 from penchant_models.world import World
 
 _RIVALS = 128  # items that a user's choices are held against when their vector is adjusted
@@ -18,10 +18,18 @@ _MOST_COPIES = 4
 
 
 class BprParams(Params, frozen=True):
-    factors: int = Field(64, ge=1, le=1023, description="The length of a user's or an item's vector.")
-    learning_rate: float = Field(0.05, gt=0, le=100, description="The size of a gradient step.")
-    regularization: float = Field(0.03, gt=0, le=10, description="The L2 penalty. Higher is smoother.")
-    popularity: float = Field(0.75, ge=0, le=2, description="How much an item's popularity counts.")
+    factors: Annotated[int, Tuned(16, 256)] = Field(
+        64, ge=1, le=1023, description="The length of a user's or an item's vector."
+    )
+    learning_rate: Annotated[float, Tuned(0.01, 0.2)] = Field(
+        0.05, gt=0, le=100, description="The size of a gradient step."
+    )
+    regularization: Annotated[float, Tuned(0.002, 0.1)] = Field(
+        0.03, gt=0, le=10, description="The L2 penalty. Higher is smoother."
+    )
+    popularity: Annotated[float, Tuned(0, 1.25)] = Field(
+        0.75, ge=0, le=2, description="How much an item's popularity counts."
+    )
     iterations: int = Field(100, ge=1, le=10_000, description="Passes over the data.")
 
 
@@ -70,14 +78,15 @@ class Bpr(FactorModel[BprParams]):
             spread=np.array(user_vectors[:, :-2].var() + 1e-9),
         )
 
-    def fold_in(self, user: User, world: World) -> Floats | None:
+    def fold_in(self, user: User, world: World) -> Arrays | None:
         liked = liked_and_placed(user.history, world)
         if not len(liked.item):
             return None
-        trained = self.trained_vector(user)
+        row = self.trained_row(user)
+        trained = None if row is None else self.arrays["user_vectors"][row]
         fresh = user.fresh[liked.last] | (trained is None)
         if trained is not None and not fresh.any():
-            return trained
+            return {"vector": trained}
         chosen, rivals = world.items.take("vector", liked.item)[:, :-1], self.arrays["rivals"]
         # A bound on the loss's curvature (Böhning, 1992). Old choices add to it, and so steady the vector.
         apart = (chosen - rivals.mean(axis=0))[:, :-1]
@@ -92,4 +101,4 @@ class Bpr(FactorModel[BprParams]):
             wrong = (1 - np.tanh(margins / 2)) / (2 * len(rivals))
             pull = wrong.sum(axis=1) @ chosen - wrong.sum(axis=0) @ rivals
             vector[:-1] += np.linalg.solve(curvature, pull[:-1] - firmness @ (vector - start)[:-1])
-        return np.append(vector, 1)
+        return {"vector": np.append(vector, 1)}

@@ -1,0 +1,1 @@
+"""Ways to fit the one formula that `mf`, `temporal`, `tfes` and `bayesian` share."""

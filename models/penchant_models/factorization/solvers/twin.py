@@ -1,0 +1,76 @@
+"""The formula and its loss in torch: what a GPU trains, and what the tests hold the kernels to."""
+
+import numpy as np
+import torch
+
+from penchant_models.data import Array
+from penchant_models.factorization.solvers import penalties
+from penchant_models.factorization.solvers.penalties import Pulls
+from penchant_models.factorization.solvers.problem import Features, Problem, Rows, Unknowns
+from penchant_models.learning.torch_loop import Objective
+
+
+class Twin(Objective):
+    def __init__(self, problem: Problem, rows: Rows, unknowns: Unknowns, pulls: Pulls, device: str) -> None:
+        super().__init__()
+
+        def tensor(array: Array) -> torch.Tensor:
+            return torch.tensor(array, device=device)
+
+        def sparse(features: Features) -> torch.Tensor:
+            matrix = features.matrix.tocoo()
+            places = tensor(np.array(matrix.coords, np.int64))
+            return torch.sparse_coo_tensor(
+                places, tensor(matrix.data), matrix.shape, check_invariants=False
+            ).coalesce()
+
+        self._unknowns = torch.nn.ParameterDict(
+            {name: tensor(array) for name, array in unknowns._asdict().items()}
+        )
+        self._rows = {name: tensor(column) for name, column in rows._asdict().items() if len(column)}
+        self._pulls = {name: tensor(pull) for name, pull in pulls._asdict().items()}
+        features = {"user": problem.user_features, "item": problem.item_features}
+        self._features = {side: sparse(matrix) for side, matrix in features.items()}
+        self._on_sums = {side: tensor(penalties.on_sums(matrix)) for side, matrix in features.items()}
+        self._shares = tensor(penalties.column_shares(problem.terms.factors))
+        self._biases = problem.terms.biases
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        w, row = self._unknowns, {name: column[rows] for name, column in self._rows.items()}
+        user, item = w["user"][row["user"]], w["item"][row["item"]]
+        phi, bias, echo = 1.0, item[:, -1], 0.0
+        if "deviation" in row:
+            user = user + row["deviation"][:, None] * w["drift"][row["user"]]
+            bias = bias + w["bins"][row["bin"]] + w["days"][row["day"]]
+        if "lags" in row:
+            phi = row["lags"][:, :-1] @ w["lags"] + row["lags"][:, -1:]
+        if "echoes" in row:
+            echo = row["echoes"] @ w["echoes"]
+        predicted: torch.Tensor = (user[:, :-1] * item[:, :-1] * phi).sum(1) + echo
+        return predicted + bias + user[:, -1] if self._biases else predicted
+
+    def loss(self, rows: torch.Tensor) -> torch.Tensor:
+        w, pulls = self._unknowns, self._pulls
+        row = {name: column[rows] for name, column in self._rows.items()}
+        each = row["weight"] * (row["target"] - self.forward(rows)) ** 2
+        shared = pulls["lag"] * len(rows) * ((w["lags"] - pulls["neutral_lag"]) ** 2).sum()
+        for side in ("user", "item"):
+            own, sums = row[side], w[f"{side}_sums"]
+            centres = torch.sparse.mm(self._features[side], sums)[own] if len(sums) else 0
+            each = each + pulls[side][own] * ((w[side][own] - centres) ** 2 @ self._shares)
+            shared = shared + self._on_sums[side] @ sums**2 @ self._shares * len(rows) / len(
+                self._rows["user"]
+            )
+        if "deviation" in row:
+            drift = w["drift"][row["user"]] ** 2 @ self._shares
+            each = each + pulls["drift"] * pulls["user"][row["user"]] * drift
+            for table, cell in (("bins", row["bin"]), ("days", row["day"])):
+                each = each + pulls[table][cell] * w[table][cell] ** 2
+        total: torch.Tensor = (each.sum() + shared) / 2
+        return total
+
+    def error(self, rows: torch.Tensor) -> torch.Tensor:
+        return (self._rows["target"][rows] - self.forward(rows)).square().mean().sqrt()
+
+    def unknowns(self) -> Unknowns:
+        return Unknowns(**{name: tensor.detach().cpu().numpy() for name, tensor in self._unknowns.items()})

@@ -1,0 +1,1 @@
+"""Models that look up similar items or users."""
