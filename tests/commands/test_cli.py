@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from penchant_models.registry import MODELS
 from tests.support import hobbies
 from tests.support.servers import PENCHANT, environment, free_port
 
@@ -36,10 +37,32 @@ def test_import_train_recommend_status_and_export(storage, tmp_path):
     assert say("keys") == say("keys")
 
 
+def test_evaluate_gives_a_table_json_and_a_plot_and_makes_nothing_live(tmp_path):
+    settings = {"data_dir": tmp_path}
+    (path := tmp_path / "events.json").write_text(json.dumps(hobbies.events()))
+    run(settings, "import", "events", path, check=True)
+    chosen = ["als", "average:of=user", "mf:learning_rate=100"]
+    head, als, average, failed = run(
+        settings, "evaluate", *chosen, "--plot", tmp_path / "a.png"
+    ).stdout.splitlines()
+    assert head.split()[:3] == ["model", "RMSE", "MAE"]
+    assert (len(als.split()), len(average.split()), "diverged" in failed) == (7, 10, True)
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    whole = json.loads(run(settings, "evaluate", "--json", "--split", "last", "--lists", 30).stdout)
+    assert [result["model"] for result in whole["models"] if result["metrics"]["ndcg"] >= 0] == list(MODELS)
+    assert (
+        "penchant train knn --param" in run(settings, "evaluate", "knn", "--tune", "--tune-seconds", 1).stdout
+    )
+    assert "none is live" in run(settings, "status").stdout
+
+
 @pytest.mark.parametrize(
     ("words", "settings", "cause"),
     [
         (["train"], {}, "Send clicks"),
+        (["evaluate"], {}, "Import more"),
+        (["evaluate", "mf:size=3"], {}, "mf takes"),
+        (["evaluate", "--plot", "a.bmp"], {}, ".png"),
         (["train", "magic"], {}, "the models are"),
         (["train", "--param", "factors"], {}, "NAME=VALUE"),
         (["recommend", "u", "-k", "0"], {}, "k: "),

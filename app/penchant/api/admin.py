@@ -23,9 +23,9 @@ class Newest(Record):
 @router.post("/retrain", status_code=202)
 def retrain(db: Db, request: TrainRequest | None = None) -> Job:
     """Queue a training. Its version goes live when it succeeds."""
-    model, params = (request or TrainRequest()).checked()
+    order = (request or TrainRequest()).checked()
     with db.write() as connection:
-        return jobs.enqueue(connection, model, params)
+        return jobs.enqueue(connection, order)
 
 
 @router.get("/jobs")

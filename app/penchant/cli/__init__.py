@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from penchant.cli import importing, models, running, stored
+from penchant.cli import evaluating, importing, models, running, stored
 from penchant.errors import Problem
 from penchant.processes import collect_seldom
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (running, models, stored):
+for commands in (running, models, evaluating, stored):
     app.add_typer(commands.app)
 app.add_typer(importing.app, name="import")
 

@@ -39,7 +39,7 @@ def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float, float | None], None]]:
+def progress_bar() -> Iterator[Callable[..., None]]:
     """Gives a function that takes what is being done, how much is done, and how much there is if known."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -54,7 +54,7 @@ def progress_bar() -> Iterator[Callable[[str, float, float | None], None]]:
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Starting", total=None)
 
-        def show(doing: str, done: float, total: float | None) -> None:
+        def show(doing: str, done: float, total: float | None = 1) -> None:
             bar.update(
                 task, description=doing if total else f"{doing}: {done:,} rows", completed=done, total=total
             )

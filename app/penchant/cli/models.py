@@ -1,15 +1,21 @@
 """Commands that use a model: train and recommend."""
 
 import json
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from typing import Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from penchant.cli.common import deployment, pairs, print_table, progress_bar, validated
 from penchant.errors import Conflict
 
+if TYPE_CHECKING:
+    from penchant.records.admin import TrainRequest
+
 app = typer.Typer()
+TuneSeconds = Annotated[float | None, typer.Option(help="How long to tune a model. The default is a minute.")]
 
 
 def _value(text: str) -> Any:
@@ -18,23 +24,33 @@ def _value(text: str) -> Any:
     return text
 
 
+def train_request(
+    model: str | None, params: Sequence[str] | None, tune: bool, seconds: float | None
+) -> "TrainRequest":
+    from penchant.records.admin import TrainRequest
+
+    given = {name: _value(text) for name, text in pairs("A parameter", params).items()}
+    return validated(TrainRequest, model=model, params=given, tune=tune, tune_seconds=seconds)
+
+
 @app.command()
 def train(
     model: Annotated[str | None, typer.Argument(help="Which model. Without one, the default.")] = None,
     param: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Sets a parameter.")] = None,
+    tune: Annotated[bool, typer.Option("--tune", help="Search the other parameters first.")] = False,
+    tune_seconds: TuneSeconds = None,
 ) -> None:
     """Train a model now, and make it live."""
-    from penchant.records.admin import TrainRequest
     from penchant.store import jobs
     from penchant.training.runner import run_job
 
-    given = {name: _value(text) for name, text in pairs("--param", param).items()}
-    name, params = validated(TrainRequest, model=model, params=given).checked()
+    order = train_request(model, param, tune, tune_seconds).checked()
+    name = order.model
     with deployment() as opened:
-        lease = jobs.start(opened.db, name, params)
+        lease = jobs.start(opened.db, order)
         try:
             with progress_bar() as show:
-                run_job(opened, lease, lambda done: show(f"Training {name}", done, 1))
+                run_job(opened, lease, partial(show, f"Training {name}"))
         except KeyboardInterrupt:
             jobs.cancel(opened.db, lease.job.id)
             raise
@@ -43,6 +59,8 @@ def train(
         raise Conflict(job.error or f"The job is {job.status}.")
     events, seconds = job.metrics["events"], job.metrics["seconds"]
     print(f"Trained {name} on {events:,.0f} events in {seconds:.1f} s ({job.device}).")
+    if measured := [f"{key} {job.metrics[key]:.3f}" for key in ("rmse", "ndcg") if key in job.metrics]:
+        print(f"On a replay of the newest events: {', '.join(measured)}.")
     print(f"Version {job.version} is live.")
 
 

@@ -1,7 +1,7 @@
 """Training jobs and trained versions."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -10,6 +10,15 @@ from penchant.records.base import ModelName, Record, example
 from penchant_models.registry import DEFAULT, model_type
 
 Status = Literal["queued", "running", "succeeded", "rejected", "failed", "cancelled"]
+_TUNE_SECONDS = 60.0
+
+
+class Order(NamedTuple):
+    """What a job is to train. `params` holds only those that were given."""
+
+    model: str
+    params: dict[str, Any]
+    tune_seconds: float | None = None
 
 
 class TrainRequest(Record):
@@ -19,12 +28,18 @@ class TrainRequest(Record):
     params: dict[str, Any] | None = None
     """The model's parameters. Those left out keep their defaults."""
 
-    def checked(self) -> tuple[str, dict[str, Any]]:
-        """The model's name, and the parameters that were given."""
-        name = self.model or DEFAULT
+    tune: bool = False
+    """Whether to search the other parameters first."""
+    tune_seconds: float | None = Field(None, gt=0, le=86_400)
+    """How long to search. The default is a minute."""
+
+    def checked(self) -> Order:
+        name, seconds = self.model or DEFAULT, self.tune_seconds or (_TUNE_SECONDS if self.tune else None)
         params_type = model_type(name).params_type
         try:
-            return name, params_type.model_validate(self.params or {}).model_dump(exclude_unset=True)
+            return Order(
+                name, params_type.model_validate(self.params or {}).model_dump(exclude_unset=True), seconds
+            )
         except ValidationError as error:
             known = ", ".join(params_type.model_fields)
             raise Invalid(f"{Invalid.of(error.errors(), 'params')} {name} takes {known}.") from error
@@ -34,6 +49,7 @@ class Job(BaseModel):
     id: str
     model: str
     params: dict[str, Any]
+    tune_seconds: float | None
     scheduled: bool = Field(description="Whether a worker queued it by itself.")
     status: Status
     progress: float = Field(description="From 0 to 1.")

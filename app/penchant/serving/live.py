@@ -49,7 +49,7 @@ class Live:
 
     def take_in(self, rows: Sequence[ItemRow], cache: Cache) -> None:
         """Encodes the items that are new or changed since training, or takes another replica's work."""
-        if self.bundle is None or not self.model.traits.personal:
+        if self.bundle is None or not self.model.traits.needs_training:
             return
         items = [described(row) for row in rows if row.revision > self.bundle.revision]
         if not items:

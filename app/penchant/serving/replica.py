@@ -72,7 +72,7 @@ class Replica:
 
     def lacks(self, name: str) -> bool:
         """Whether this model cannot answer, for want of a version."""
-        return name not in self.versions and name != DEFAULT and model_type(name).traits.personal
+        return name not in self.versions and name != DEFAULT and model_type(name).traits.needs_training
 
     def live(self, name: str) -> Live:
         if live := self.versions.get(name) or self._untrained.get(name):

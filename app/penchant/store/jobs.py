@@ -1,6 +1,5 @@
 """The training queue. A job is held on a lease, so a dead worker's job is taken again."""
 
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -8,7 +7,7 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, delete, insert, or_, select, update
 
 from penchant.errors import Conflict, NotFound, shown
-from penchant.records.admin import Job, Status
+from penchant.records.admin import Job, Order, Status
 from penchant.scalars import now
 from penchant.store import revisions
 from penchant.store.database import Database
@@ -37,12 +36,11 @@ class LastJob(NamedTuple):
     finished_at: datetime | None
 
 
-def enqueue(connection: Connection, model: str, params: Mapping[str, Any], *, scheduled: bool = False) -> Job:
+def enqueue(connection: Connection, order: Order, *, scheduled: bool = False) -> Job:
     revision = revisions.latest(connection)
     values = {
         "id": str(uuid4()),
-        "model": model,
-        "params": params,
+        **order._asdict(),
         "scheduled": scheduled,
         "created_at": now(),
     }
@@ -58,10 +56,10 @@ def enqueue(connection: Connection, model: str, params: Mapping[str, Any], *, sc
     return _job(connection.execute(insert(jobs).values(values).returning(jobs)).one())
 
 
-def start(db: Database, model: str, params: Mapping[str, Any]) -> Lease:
+def start(db: Database, order: Order) -> Lease:
     """A new job that the caller runs itself."""
     with db.write() as connection:
-        return _lease(connection, enqueue(connection, model, params).id)
+        return _lease(connection, enqueue(connection, order).id)
 
 
 def claim(db: Database) -> Lease | None:

@@ -131,6 +131,7 @@ jobs = Table(
     Column("id", Text, primary_key=True),
     Column("model", Text, nullable=False),
     Column("params", JSON, nullable=False),
+    Column("tune_seconds", Double),
     Column("scheduled", Boolean, nullable=False),
     Column("status", Text, nullable=False),
     Column("progress", Double, nullable=False),

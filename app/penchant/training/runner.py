@@ -11,12 +11,12 @@ from penchant.errors import Problem, Unavailable
 from penchant.store import arrays, jobs, versions
 from penchant.store.database import Database
 from penchant.store.jobs import Lease
+from penchant.training import judging
 from penchant_models import registry
 from penchant_models.bundle import Manifest
 from penchant_models.model import Run, TrainingError
 
 _BEAT_SECONDS = 0.5
-_FIT_FROM, _FIT_UNTIL = 0.1, 0.9  # the part of a job's progress that fitting stands for
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,8 @@ def run_job(deployment: Deployment, lease: Lease, show: Callable[[float], None] 
                 beat(done)
                 show(done)
 
-            _train(deployment, lease, run, report)
+            run.report = report
+            _train(deployment, lease, run)
     except _LeaseLost:
         return
     except Unavailable:
@@ -56,18 +57,21 @@ def fail(db: Database, lease: Lease, error: str) -> None:
         jobs.finish(connection, lease, "failed", error=error)
 
 
-def _train(deployment: Deployment, lease: Lease, run: Run, report: Callable[[float], None]) -> None:
-    began, name = time.monotonic(), lease.job.model
-    params = registry.model_type(name).params_type.model_validate(lease.job.params)
+def _train(deployment: Deployment, lease: Lease, run: Run) -> None:
+    began, job = time.monotonic(), lease.job
     data, signals, revision = arrays.snapshot(deployment.db, deployment.settings.event_weights)
-    run.report = lambda done: report(_FIT_FROM + done * (_FIT_UNTIL - _FIT_FROM))
-    run.report(0)
-    model = registry.train(name, data, params, run)
-    run.report(1)
-    manifest = Manifest(model=name, params=model.params.model_dump(), signals=signals)
+    tuned = 0.7 if job.tune_seconds else 0.1
+    params = judging.chosen(
+        job.model, data, job.params, judging.AS_SERVED, job.tune_seconds, run.part(0.1, tuned)
+    )
+    fitting = run.part(tuned, 0.85)
+    fitting.report(0)
+    model = registry.train(job.model, data, params, fitting)
+    metrics = judging.version_metrics(job.model, data, params, run.part(0.85, 0.98))
+    manifest = Manifest(model=job.model, params=model.params.model_dump(), signals=signals)
     version = versions.reserve(deployment.db, lease, manifest.params, revision)
     checksum, size = deployment.bundles.save(version, manifest, model.arrays)
-    metrics = {**run.metrics, "events": len(data.events), "seconds": round(time.monotonic() - began, 2)}
+    metrics |= {"events": len(data.events), "seconds": round(time.monotonic() - began, 2)}
     versions.publish(deployment.db, lease, checksum, size, run.device, metrics)
 
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from penchant.deployment import Deployment
+from penchant.records.admin import Order
 from penchant.scalars import now
 from penchant.store import jobs, revisions, versions
 from penchant.store.database import Connection, Database
@@ -25,7 +26,7 @@ def schedule(db: Database) -> None:
                 if _is_due(connection):
                     live = versions.live_version(connection, DEFAULT)
                     params = live.params if live else {}
-                    jobs.enqueue(connection, DEFAULT, params, scheduled=True)
+                    jobs.enqueue(connection, Order(DEFAULT, params), scheduled=True)
 
 
 def _is_due(connection: Connection) -> bool:

@@ -83,6 +83,7 @@ def upgrade() -> None:
         *_required(sa.BigInteger, "revision", "head", "created_at"),
         *_optional(sa.BigInteger, "lease_until", "finished_at"),
         *_optional(sa.Text, "lease", "device", "version", "error"),
+        *_optional(sa.Double, "tune_seconds"),
         *_optional(sa.JSON, "metrics"),
     )
     op.create_index("penchant_jobs_by_status", "penchant_jobs", ["status"])
