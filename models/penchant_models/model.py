@@ -44,6 +44,7 @@ class Traits:
     personal: bool = True  # whether different users get items in different orders
     needs_training: bool = True
     predicts_ratings: bool = False  # such a model learns from ratings and needs them
+    timed: bool = False  # whether `at` moves its predictions
 
 
 @dataclass

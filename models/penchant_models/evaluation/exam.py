@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,11 @@ class Exam:
 
     def __init__(self, data: Snapshot, plan: Plan) -> None:
         self.data, self.plan = data, plan
-        events = self._events = data.events
+        # Events of one moment are set a microsecond apart, so that "before" holds in a log without times.
+        ticks = np.arange(len(data.events)) * 1e-6
+        events = self._events = replace(
+            data.events, time=np.maximum.accumulate(data.events.time - ticks) + ticks
+        )
         self._held = plan.held(events)
         rows = np.flatnonzero(events.kind != Kind.IMPRESSION)
         self._by_user = rows[np.argsort(events.user[rows], kind="stable")]
@@ -64,8 +69,7 @@ class Exam:
         events, predicted = self._events, []
         for rows in self._ratings:
             taste, _ = self._state(model, world, int(rows[0]))
-            times = events.time[rows]
-            for same in np.split(rows, np.flatnonzero(np.diff(times)) + 1):
+            for same in rows[:, None] if model.traits.timed else [rows]:
                 predicted.append(model.rate(taste, events.time[same[0]], events.item[same], world))
         ratings, truth = np.concatenate(predicted), events[np.concatenate(self._ratings)]
         found = {"rmse": metrics.rmse(ratings - truth.value), "mae": metrics.mae(ratings - truth.value)}

@@ -8,7 +8,7 @@ from pydantic import Field
 from penchant_models.factorization.latent import Fitted, LatentModel
 from penchant_models.factorization.solvers.problem import Problem, Terms
 from penchant_models.factorization.time_terms import BINS
-from penchant_models.model import Params, Run, Tuned
+from penchant_models.model import Params, Run, Traits, Tuned
 
 
 class BayesianParams(Params, frozen=True):
@@ -26,6 +26,7 @@ class Bayesian(LatentModel[BayesianParams]):
     It trains on the CPU, and holds eight sets of factors while it does.
     """
 
+    traits = Traits(predicts_ratings=True, timed=True)
     params_type = BayesianParams
     bias_columns = 2 + BINS
 

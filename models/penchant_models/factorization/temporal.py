@@ -4,6 +4,7 @@ from penchant_models.factorization.mf import TermParams
 from penchant_models.factorization.penalised import PenalisedModel
 from penchant_models.factorization.solvers.problem import Terms
 from penchant_models.factorization.time_terms import BINS
+from penchant_models.model import Traits
 
 
 class Temporal(PenalisedModel[TermParams]):
@@ -12,6 +13,7 @@ class Temporal(PenalisedModel[TermParams]):
     On a log that spans less than two days it is `mf`.
     """
 
+    traits = Traits(predicts_ratings=True, timed=True)
     params_type = TermParams
     bias_columns = 2 + BINS
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from penchant_models.factorization.penalised import DescentParams, PenalisedModel
 from penchant_models.factorization.solvers.problem import Terms
-from penchant_models.model import Tuned
+from penchant_models.model import Traits, Tuned
 
 
 class TfesParams(DescentParams, frozen=True):
@@ -28,6 +28,7 @@ class Tfes(PenalisedModel[TfesParams]):
     `at` is smoothed from the ratings up to then.
     """
 
+    traits = Traits(predicts_ratings=True, timed=True)
     params_type = TfesParams
 
     @classmethod

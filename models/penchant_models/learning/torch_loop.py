@@ -1,6 +1,9 @@
 """The one training loop of every torch module."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
 
 import torch
 
@@ -27,14 +30,14 @@ class TorchLearner:
         self, objective: Objective, *, rows: int, held: int, rate: float, seed: int, device: str
     ) -> None:
         self._objective, self._device = objective.to(device), device
-        self._rows, self._held, self._rate = rows, held, rate
+        self._rows, self.held, self._rate = rows, held, rate
         self._optimizer = torch.optim.Adam(objective.parameters(), rate)
         self._dice = torch.Generator(device).manual_seed(seed)
 
     def epoch(self, pace: float, *, everything: bool) -> None:
         self._objective.train()
         self._optimizer.param_groups[0]["lr"] = self._rate * pace
-        count = self._rows if everything else self._rows - self._held
+        count = self._rows if everything else self._rows - self.held
         size = min(max(count // _STEPS_AN_EPOCH, _LEAST_BATCH), _MOST_BATCH)
         for batch in torch.split(torch.randperm(count, generator=self._dice, device=self._device), size):
             self._optimizer.zero_grad()
@@ -45,5 +48,8 @@ class TorchLearner:
     def error(self) -> float:
         """On all rows if none is held."""
         self._objective.eval()
-        first = self._rows - (self._held or self._rows)
+        first = self._rows - (self.held or self._rows)
         return float(self._objective.error(torch.arange(first, self._rows, device=self._device)))
+
+    def checkpoint(self) -> Callable[[], object]:
+        return partial(self._objective.load_state_dict, deepcopy(self._objective.state_dict()))

@@ -1,5 +1,6 @@
 """Stochastic gradient descent and alternating least squares on the CPU."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 
@@ -23,16 +24,17 @@ class Descent:
     """
 
     def __init__(self, problem: Problem, start: Start, pulls: Pulls, rate: float, pool: Executor) -> None:
-        unknowns, order, self._held = start
+        unknowns, order, self.held = start
         self._unknowns, self._pulls, self._pool = unknowns, pulls, pool
         self._rates = np.array([rate, rate * problem.terms.biases, rate * _SHARED_PACE], np.float32)
         self._lanes = lanes = min(_MOST_LANES, 2 ** (len(order) // _ROWS_A_LANE).bit_length())
         block = (problem.rows.user % lanes * lanes + problem.rows.item % lanes).astype(np.uint16)[order] * 2
-        block[len(order) - self._held :] += 1
+        block[len(order) - self.held :] += 1
         self._rows = problem.rows.take(order[np.argsort(block, kind="stable")])
         # Block b learns from the rows from bound 2b to the next, and holds back those up to the one after.
         self._bounds = np.append(0, np.cumsum(np.bincount(block, minlength=2 * lanes**2))).tolist()
         self._sides = Side.both(problem, self._rows, unknowns)
+        self._state = [*unknowns, *(side.centres for side in self._sides)]
 
     def epoch(self, pace: float, *, everything: bool) -> None:
         unknowns, lanes, rates = self._unknowns, self._lanes, self._rates * np.float32(pace)
@@ -52,9 +54,13 @@ class Descent:
     def error(self) -> float:
         """On all rows if none is held."""
         bounds = self._bounds
-        spans = zip(bounds[1::2], bounds[2::2], strict=True) if self._held else [(0, bounds[-1])]
+        spans = zip(bounds[1::2], bounds[2::2], strict=True) if self.held else [(0, bounds[-1])]
         squares = sum(self._descend(start, stop, self._unknowns, 0 * self._rates) for start, stop in spans)
-        return float(np.sqrt(squares / (self._held or bounds[-1])))
+        return float(np.sqrt(squares / (self.held or bounds[-1])))
+
+    def checkpoint(self) -> Callable[[], object]:
+        saved = [array.copy() for array in self._state]
+        return lambda: list(map(np.copyto, self._state, saved))
 
     def _descend(self, start: int, stop: int, unknowns: Unknowns, rates: Floats) -> float:
         centres = (self._sides[0].centres, self._sides[1].centres)
@@ -75,7 +81,8 @@ class LeastSquares(Descent):
         super().__init__(problem, start, pulls, rate, pool)
         rows = self._rows
         self._errors = rows.target.copy()
-        start.unknowns.user[:] = 0
+        self._state.append(self._errors)
+        start.unknowns.user[:] = start.unknowns.item[:, -1] = 0
         is_held = np.repeat(np.arange(len(self._bounds) - 1) % 2 == 1, np.diff(self._bounds))
         # Held rows keep a trace of weight, so that the kernel goes on tracking their errors.
         self._weights = np.where(is_held, np.float32(1e-8), rows.weight)

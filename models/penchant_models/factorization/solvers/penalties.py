@@ -17,7 +17,7 @@ _DRIFT = 2.0
 _BIN = 60.0
 DAY = 12.0
 _LAG = 0.002  # for each rating, on a lag vector's distance from neutral
-_IMPLICIT_SUMS, _OTHER_SUMS = 25.0, 150.0
+_IMPLICIT_SUMS, _IMPLICIT_EACH, _OTHER_SUMS = 20.0, 0.08, 150.0
 
 
 class Pulls(NamedTuple):
@@ -54,5 +54,10 @@ def column_shares(factors: int, *, biases: bool = True) -> Floats:
 
 
 def on_sums(features: Features) -> Floats:
-    """The penalty on each feature's vector."""
-    return np.where(features.block == IMPLICIT, _IMPLICIT_SUMS, _OTHER_SUMS).astype(np.float32)
+    """The penalty on each feature's vector.
+
+    Items that few users touch give a user a second free vector, so theirs grows with a history's length.
+    """
+    implicit, matrix = features.block == IMPLICIT, features.matrix
+    length = np.diff(matrix.indptr)[implicit].sum() / matrix.shape[0]
+    return np.where(implicit, _IMPLICIT_SUMS + _IMPLICIT_EACH * length, _OTHER_SUMS).astype(np.float32)

@@ -12,6 +12,7 @@ _HELD_SHARE, _MOST_HELD, _LEAST_TO_HOLD = 0.1, 30_000, 500
 _DIRECTIONS, _ROUNDS = 8, 3
 _STRENGTH = 0.15  # of the starting predictions, in standard deviations of the ratings
 _LONGEST = 0.4
+_BIAS_DAMPING = 3.0
 
 
 class Start(NamedTuple):
@@ -29,7 +30,7 @@ class Start(NamedTuple):
 
 
 def _align(problem: Problem, start: Start) -> None:
-    """Turns the first factors towards the ratings' leading singular vectors.
+    """Sets the biases to damped means, and turns the first factors towards the leading singular vectors.
 
     Random factors can take so long to find those that early stopping would give up first.
     """
@@ -37,9 +38,10 @@ def _align(problem: Problem, start: Start) -> None:
     learned = np.ones(len(rows.user), np.float32)
     learned[start.order[len(learned) - start.held :]] = 0
     values, roots = rows.target * learned, []
-    for owner in (rows.item, rows.user):
-        counts = np.bincount(owner, learned) + 1
-        values -= (np.bincount(owner, values) / counts).astype(np.float32)[owner] * learned
+    for owner, vectors in ((rows.item, items), (rows.user, users)):
+        counts = np.bincount(owner, learned) + _BIAS_DAMPING
+        vectors[:, -1] = np.bincount(owner, values) / counts * problem.terms.biases
+        values -= vectors[owner, -1] * learned
         roots.append((counts**-0.5).astype(np.float32)[:, None])
     starts = np.searchsorted(rows.user, np.arange(len(users) + 1))
     matrix = sp.csr_array((values, rows.item, starts), (len(users), len(items)))
