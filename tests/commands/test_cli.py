@@ -70,6 +70,7 @@ def test_evaluate_gives_a_table_json_and_a_plot_and_makes_nothing_live(tmp_path)
         (["recommend", "u", "--model", "bpr"], {}, "penchant train bpr"),
         (["import", "events", "nothing.csv"], {}, "No such file"),
         (["import", "events", "a.csv", "--encoding", "klingon"], {}, "klingon"),
+        (["import", "items", "a.csv", "--type", "view"], {}, "for events"),
         (["export", "events", "events.doc"], {}, ".csv"),
         (["status"], {"device": "tpu"}, "PENCHANT_DEVICE"),
         (["status"], {"api_key": "secret"}, "PENCHANT_API_KEY"),

@@ -8,20 +8,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from penchant.cli.common import deployment, print_table, progress_bar
+from penchant.cli.common import deployment, progress_bar
 from penchant.cli.models import TuneSeconds, train_request
 from penchant.errors import Invalid
 
 app = typer.Typer()
 _PLOT_ENDINGS = (".png", ".svg", ".pdf")
-_HEADINGS = {
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "rating_auc": "rating AUC",
-    "auc": "AUC",
-    "hit_rate": "hit rate@{k}",
-}
-_HEADINGS |= {"ndcg": "NDCG@{k}", "recall": "recall@{k}", "coverage": "coverage", "seconds": "seconds"}
 
 
 @app.command()
@@ -56,6 +48,7 @@ def evaluate(
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw a .png, .svg or .pdf too.")] = None,
 ) -> None:
     """Compare models on the stored data. Nothing is made live."""
+    from penchant.cli import comparison
     from penchant.store import arrays
     from penchant.training.judging import compare
     from penchant_models import registry
@@ -83,43 +76,12 @@ def evaluate(
             if models or exam.has_ratings or not registry.model_type(order.model).traits.predicts_ratings:
                 run = Run(opened.settings.device, partial(show, f"Evaluating {label}"))
                 results[label] = compare(order.model, order.params, exam, order.tune_seconds, run)
-    shown = {
-        name: heading.format(k=k)
-        for name, heading in _HEADINGS.items()
-        if any(name in r.metrics for r in results.values())
-    }
     if as_json:
-        print(
-            json.dumps(
-                {"plan": asdict(exam.plan), "models": [result.model_dump() for result in results.values()]}
-            )
-        )
+        rows = [result.model_dump() for result in results.values()]
+        print(json.dumps({"plan": asdict(exam.plan), "models": rows}))
     else:
-        rows = [
-            [label, *(_cell(name, r.metrics.get(name)) for name in shown)]
-            for label, r in results.items()
-            if not r.error
-        ]
-        print_table([["model", *shown.values()], *rows])
-        for label, result in results.items():
-            if result.error:
-                print(f"{label}: {result.error}")
-            elif orders[label].tune_seconds:
-                print(
-                    f"penchant train {result.model}",
-                    *(f"--param {n}={_text(v)}" for n, v in result.params.items()),
-                )
-    if not shown:
+        comparison.print_results(results, k, tuned=bool(tune or tune_seconds))
+    if not any(result.metrics for result in results.values()):
         raise typer.Exit(1)
     if plot:
-        from penchant.cli.plot import draw
-
-        draw({label: result.metrics for label, result in results.items() if not result.error}, shown, plot)
-
-
-def _cell(name: str, value: float | None) -> str:
-    return "" if value is None else f"{value:.1f}" if name == "seconds" else f"{value:.4f}"
-
-
-def _text(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else json.dumps(value).strip('"')
+        comparison.draw(results, k, plot)

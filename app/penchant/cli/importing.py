@@ -40,6 +40,8 @@ def _add_command(kind: Kind, summary: str) -> None:
     ) -> None:
         from penchant.files.importer import check_file
 
+        if event_type is not None and kind != "events":
+            raise Invalid(f"--type is for events, not {kind}.")
         options = Options(
             pairs("--column", column), ignore or (), event_type, _codec(encoding), sheet, dates, decimal
         )
