@@ -14,6 +14,7 @@ _BURN_IN = 0.15
 _STRETCHES = 8  # within one, the factors barely turn, so their means can stand for its draws
 _MOST_FACTORS = 96
 _USER_NOISE, _ITEM_NOISE = 10.0, 40.0  # prior shapes: how alike users', and items', noise is taken to be
+_LEAST_NOISE, _MOST_ROUNDING = 0.01, 0.5  # bounds on the variance that rounding to the scale's steps adds
 _PRIOR_SHAPE, _PRIOR_RATE = 1.0, 0.02
 
 
@@ -37,6 +38,8 @@ class _Chain:
         self.cell_precisions = {"bins": 50.0, "days": 10.0}
         self._user_trust, self._item_trust = (np.ones(len(side.vectors)) for side in self.sides)
         self.noise_precision = 1.5
+        step = np.diff(np.unique(problem.rows.target)).min(initial=np.inf)
+        self._rounding = np.clip(step**2 / 12, _LEAST_NOISE, _MOST_ROUNDING)
 
     def sweep(self, *, settled: bool) -> None:
         """Until it has settled the penalties stay put, or they would crush emerging factors."""
@@ -99,6 +102,8 @@ class _Chain:
             for block in range(CONSTANT):
                 self._sum_precisions[n][block] = self._precision(side.sums[side.features.block == block])
         (users, items), rows, squares = self.sides, self._rows, np.square(self._errors, dtype=np.float64)
+        # Right and wrong answers can be fitted exactly, and the chain would take them to have no noise.
+        squares += max(0, self._rounding - squares.mean())
         of_items = np.bincount(rows.item, squares * self._user_trust[rows.user])
         self._item_trust = self._gamma(
             _ITEM_NOISE, _ITEM_NOISE, items.counts, self.noise_precision * of_items
@@ -107,9 +112,7 @@ class _Chain:
         self._user_trust = self._gamma(
             _USER_NOISE, _USER_NOISE, users.counts, self.noise_precision * of_users
         )
-        # The floor keeps the solves well conditioned on data without noise.
-        total = max(float(of_users @ self._user_trust), 0.01 * len(squares))
-        self.noise_precision = float(self._gamma(1, 1, len(squares), total))
+        self.noise_precision = float(self._gamma(1, 1, len(squares), of_users @ self._user_trust))
 
     def _gamma(self, shape: float, rate: float, count: Array | int, squares: Array | float) -> Array:
         """A precision's posterior, given this many values with this sum of squares."""
