@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from penchant.settings import PREFIX, Settings
+from penchant_models.evaluation.tuning import ranges
 from penchant_models.model import Params
 from penchant_models.registry import MODELS, model_type
 
@@ -12,7 +13,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 _BLOCK = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def _table(heading, fields):
+def _table(heading, fields, tuned):
     def default(field):
         return (
             ""
@@ -20,19 +21,21 @@ def _table(heading, fields):
             else f"`{json.dumps(field.default).strip(chr(34))}`"
         )
 
-    rows = [f"| `{name}` | {default(field)} | {field.description} |" for name, field in fields.items()]
+    def meaning(name, field):
+        mark = tuned.get(name)
+        return field.description + (f" Tuned from {mark.low:g} to {mark.high:g}." if mark else "")
+
+    rows = [f"| `{name}` | {default(field)} | {meaning(name, field)} |" for name, field in fields.items()]
     return "\n".join([f"| {heading} | Default | Meaning |", "|---|---|---|", *rows, ""])
 
 
 def _block(name):
     if name == "settings":
-        return _table(
-            "Variable", {PREFIX + name.upper(): field for name, field in Settings.model_fields.items()}
-        )
-    fields = model_type(name).params_type.model_fields
-    return _table(
-        "Parameter", {name: field for name, field in fields.items() if name not in Params.model_fields}
-    )
+        variables = {PREFIX + name.upper(): field for name, field in Settings.model_fields.items()}
+        return _table("Variable", variables, {})
+    params = model_type(name).params_type
+    own = {name: field for name, field in params.model_fields.items() if name not in Params.model_fields}
+    return _table("Parameter", own, ranges(params))
 
 
 def rendered(page):
