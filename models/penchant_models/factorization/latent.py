@@ -20,7 +20,7 @@ from penchant_models.factorization.solvers.problem import (
 )
 from penchant_models.factorization.time_terms import BINS, Calendar, day_of
 from penchant_models.features import Description, Vocabulary
-from penchant_models.feedback import Pairs
+from penchant_models.feedback import Pairs, latest_ratings
 from penchant_models.model import P, Run, Taste
 from penchant_models.world import World
 
@@ -109,7 +109,8 @@ class LatentModel(RatingModel[P]):
             weights = confidences(history, rated.last) if terms.confidence else np.ones(len(errors))
             pull = self.arrays["pulls"][0] + len(errors) * self.arrays["pulls"][1]
             curvature = (slopes.T * weights) @ slopes + np.diag(pull)
-            step = np.linalg.solve(curvature, (weights * errors * new) @ slopes + pull * shift)
+            news = errors * new if terms.smoothing else self._news(history[~fresh], rated, errors * new)
+            step = np.linalg.solve(curvature, (weights * news) @ slopes + pull * shift)
             vector += step
             if self._calendar:
                 state |= self._new_days(state, times[new], (errors - slopes @ step)[new])
@@ -128,6 +129,14 @@ class LatentModel(RatingModel[P]):
             vector[:width] *= self._phi(state["units"][max(0, before - self._terms.window) : before])[-1]
             vector[width - 1] += state["echoes"][before]
         return vector
+
+    def _news(self, trained_on: Events, rated: Pairs, errors: Floats) -> Floats:
+        """The trained vector already answers to a pair's earlier rating, so only the change is news."""
+        earlier = latest_ratings(trained_on)
+        _, now, then = np.intersect1d(rated.item, earlier.item, assume_unique=True, return_indices=True)
+        news = errors.copy()
+        news[now] = self.scale.standard(rated.value[now]) - self.scale.standard(earlier.value[then])
+        return news
 
     def _implicit(self, history: Events) -> Floats:
         """|N(u)|^-½ Σ x_j over the touched items that training knew."""
