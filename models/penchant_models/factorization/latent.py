@@ -93,7 +93,7 @@ class LatentModel(RatingModel[P]):
         shift = self._implicit(history) - self._implicit(history[~fresh]) if fresh.any() else np.zeros(1)
         if row is None and not len(rated.item) and not shift.any():
             return None
-        vector = (self.arrays["constant"] if row is None else self.arrays["own"][row]).astype(np.float64)
+        vector = (self.stranger() if row is None else self.arrays["own"][row]).astype(np.float64)
         shift = shift + self._redescribed(user, row)
         state = self._trained_times(row) if self._calendar else {}
         times = history.time[rated.last]
@@ -114,8 +114,10 @@ class LatentModel(RatingModel[P]):
             vector += step
             if self._calendar:
                 state |= self._new_days(state, times[new], (errors - slopes @ step)[new])
-        served = user_vectors(vector[None, :-1], vector[-1:], self.factors + self.bias_columns)
-        return {"vector": served[0], **state}
+        return {"vector": self.served(vector), **state}
+
+    def stranger(self) -> Floats:
+        return self.arrays["constant"]
 
     def vector_at(self, taste: Taste, at: float) -> Floats:
         vector, state, width = taste.arrays["vector"].copy(), taste.arrays, self.factors + 1

@@ -112,14 +112,22 @@ class RatingModel(FactorModel[P]):
         width: int = self.arrays["item.vector"].shape[1]
         return width - self.bias_columns
 
+    def stranger(self) -> Floats:
+        """The factors and the bias of a user of whom nothing is known."""
+        return np.zeros(self.factors + 1)
+
+    def served(self, own: Floats) -> Floats:
+        """A user's factors and bias, laid out to meet the items' vectors."""
+        vector: Floats = user_vectors(own[None, :-1], own[-1:], self.factors + self.bias_columns)[0]
+        return vector
+
     def placed_ratings(self, history: Events, world: World, *, every: bool = False) -> Pairs:
         rated = ratings_in(history, every=every)
         return rated.where(world.items.basis[rated.item] != Basis.NOTHING)
 
     def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
         if taste is None:
-            nobody = user_vectors(np.zeros((1, self.factors)), np.zeros(1), self.factors + self.bias_columns)
-            taste = Taste("baseline", {"vector": nobody[0]})
+            taste = Taste("baseline", {"vector": self.served(self.stranger())})
         placed = items != UNKNOWN
         placed[placed] = world.items.basis[items[placed]] != Basis.NOTHING
         standard = np.full(len(items), self.vector_at(taste, at)[self.factors], np.float64)
