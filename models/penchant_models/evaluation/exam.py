@@ -103,7 +103,7 @@ class Exam:
                 places = {entry.item: -place for place, entry in enumerate(among)}
                 scores = np.array([places.get(item, -np.inf) for item in pool.tolist()])
                 found["auc"].append(metrics.auc(scores, np.arange(len(pool)) < len(wanted)))
-        coverage = {"coverage": len(listed) / len(self._shelf)} if found else {}
+        coverage = {"coverage": len(listed) / len(np.unique(self._events.item))} if found else {}
         return {name: float(np.mean(values)) for name, values in found.items()} | coverage
 
     def _in_turn(self, world: World) -> Iterator[tuple[Keys, float]]:
