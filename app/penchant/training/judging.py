@@ -18,6 +18,9 @@ from penchant_models.model import Params, Run, TrainingError
 # A version serves users whose events keep coming, which is what a replay imitates.
 AS_SERVED = Plan("replay", test_share=0.1, most_lists=1_000)
 MOST_JUDGED_EVENTS = 300_000
+_NOTHING_MEASURED = (
+    "No held-out event shows liking for an item new to its user. Try --repeats, or another split."
+)
 
 
 class Result(BaseModel):
@@ -47,8 +50,9 @@ def compare(name: str, given: Mapping[str, Any], exam: Exam, tune_seconds: float
     except TrainingError as error:
         return Result(model=name, params=dict(given), error=str(error))
     seconds = time.monotonic() - began
-    metrics = exam.give(model, run.part(0.85, 1).report) | {"seconds": round(seconds, 2)}
-    return Result(model=name, params=params.model_dump(), metrics=metrics)
+    if not (metrics := exam.give(model, run.part(0.85, 1).report)):
+        return Result(model=name, params=params.model_dump(), error=_NOTHING_MEASURED)
+    return Result(model=name, params=params.model_dump(), metrics=metrics | {"seconds": round(seconds, 2)})
 
 
 def version_metrics(name: str, data: Snapshot, params: Params, run: Run) -> dict[str, float]:
