@@ -16,6 +16,7 @@ from penchant_models.shelf import Listing, Shelf
 from penchant_models.trend import Trend
 from penchant_models.world import World
 
+_TICK = 2e-6  # seconds
 _AUC_RIVALS = 100
 _REPLAYED_RATINGS = 5  # for each list that a replay may ask, as each costs as much
 
@@ -29,8 +30,8 @@ class Exam:
 
     def __init__(self, data: Snapshot, plan: Plan) -> None:
         self.data, self.plan = data, plan
-        # Events of one moment are set a microsecond apart, so that "before" holds in a log without times.
-        ticks = np.arange(len(data.events)) * 1e-6
+        # Events of one moment are set a tick apart, so that "before" holds in a log without times.
+        ticks = np.arange(len(data.events)) * _TICK
         events = self._events = replace(
             data.events, time=np.maximum.accumulate(data.events.time - ticks) + ticks
         )
@@ -134,9 +135,13 @@ class Exam:
         return np.split(rows, np.flatnonzero(np.diff(self._events.user[rows])) + 1)
 
     def _make_shelf(self) -> Shelf:
-        """The items that have events. In order of time, one can be listed from its first event on."""
+        """The items that have events. In order of time, one can be listed only after its first event."""
         items, first = np.unique(self._events.item, return_index=True)
-        published = self._events.time[first] if self.plan.is_chronological else np.zeros(len(items)) - np.inf
+        published = (
+            self._events.time[first] + _TICK / 2
+            if self.plan.is_chronological
+            else np.zeros(len(items)) - np.inf
+        )
         listings = [Listing(key, listed=False) for key in range(len(self.data.items))]
         for key, time in zip(items.tolist(), published.tolist(), strict=True):
             listings[key] = Listing(key, published_at=time)
