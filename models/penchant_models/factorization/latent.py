@@ -78,6 +78,9 @@ class LatentModel(RatingModel[P]):
             x=sums[IMPLICIT],
             y=sums[ATTRIBUTES],
             constant=sums[CONSTANT].sum(axis=0),
+            typical=unknowns.user.mean(axis=0),
+            typical_item=items.mean(axis=0),
+            typically_described=described.mean(axis=0),
             drift=unknowns.drift,
             day_biases=unknowns.days,
             lags=unknowns.lags,
@@ -93,7 +96,7 @@ class LatentModel(RatingModel[P]):
         shift = self._implicit(history) - self._implicit(history[~fresh]) if fresh.any() else np.zeros(1)
         if row is None and not len(rated.item) and not shift.any():
             return None
-        vector = (self.stranger() if row is None else self.arrays["own"][row]).astype(np.float64)
+        vector = (self.arrays["constant"] if row is None else self.arrays["own"][row]).astype(np.float64)
         shift = shift + self._redescribed(user, row)
         state = self._trained_times(row) if self._calendar else {}
         times = history.time[rated.last]
@@ -117,7 +120,10 @@ class LatentModel(RatingModel[P]):
         return {"vector": self.served(vector), **state}
 
     def stranger(self) -> Floats:
-        return self.arrays["constant"]
+        return self.arrays["typical"]
+
+    def unknown_item(self) -> Floats:
+        return self.arrays["typical_item"]
 
     def vector_at(self, taste: Taste, at: float) -> Floats:
         vector, state, width = taste.arrays["vector"].copy(), taste.arrays, self.factors + 1
@@ -151,9 +157,11 @@ class LatentModel(RatingModel[P]):
         return total
 
     def _redescribed(self, user: User, row: int | None) -> Floats:
-        """How far Σ y_a has moved since training."""
+        """How far Σ y_a has moved since training. A newcomer without attributes gets the mean."""
         if not len(self.arrays["y"]):
             return np.zeros(1)
+        if row is None and not user.attributes:
+            return self.arrays["typically_described"]
         moved = (self._vocabulary.rows([Description.of_user(user.attributes)]) @ self.arrays["y"])[0]
         moved -= 0 if row is None else self.arrays["described"][row]
         return np.where(np.abs(moved) > _ROUNDING, moved, 0)

@@ -116,6 +116,10 @@ class RatingModel(FactorModel[P]):
         """The factors and the bias of a user of whom nothing is known."""
         return np.zeros(self.factors + 1)
 
+    def unknown_item(self) -> Floats:
+        """The vector of an item of which nothing is known."""
+        return np.eye(1, self.factors + self.bias_columns, self.factors).ravel()
+
     def served(self, own: Floats) -> Floats:
         """A user's factors and bias, laid out to meet the items' vectors."""
         vector: Floats = user_vectors(own[None, :-1], own[-1:], self.factors + self.bias_columns)[0]
@@ -126,11 +130,13 @@ class RatingModel(FactorModel[P]):
         return rated.where(world.items.basis[rated.item] != Basis.NOTHING)
 
     def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
+        standard = np.zeros(len(items))  # the mean rating, where neither user nor item is known
         if taste is None:
             taste = Taste("baseline", {"vector": self.served(self.stranger())})
+        else:
+            standard += self.vector_at(taste, at) @ self.unknown_item()
         placed = items != UNKNOWN
         placed[placed] = world.items.basis[items[placed]] != Basis.NOTHING
-        standard = np.full(len(items), self.vector_at(taste, at)[self.factors], np.float64)
         standard[placed] = self.score([taste], [at], [items[placed]], world)[0]
         mean, spread, low, high = self.scale
         ratings: Floats = np.clip(mean + spread * standard, low, high)
