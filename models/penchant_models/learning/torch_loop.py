@@ -7,6 +7,9 @@ from functools import partial
 
 import torch
 
+from penchant_models.model import TrainingError
+
+_NO_ROOM = "The GPU ran out of memory. Use fewer factors, or set the device to cpu."
 _STEPS_AN_EPOCH = 100
 _LEAST_BATCH, _MOST_BATCH = 128, 65_536
 
@@ -41,8 +44,11 @@ class TorchLearner:
         size = min(max(count // _STEPS_AN_EPOCH, _LEAST_BATCH), _MOST_BATCH)
         for batch in torch.split(torch.randperm(count, generator=self._dice, device=self._device), size):
             self._optimizer.zero_grad()
-            torch.autograd.backward(self._objective.loss(batch) / size)
-            self._optimizer.step()
+            try:
+                torch.autograd.backward(self._objective.loss(batch) / size)
+                self._optimizer.step()
+            except torch.OutOfMemoryError as error:
+                raise TrainingError(_NO_ROOM) from error
 
     @torch.no_grad()
     def error(self) -> float:
