@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from penchant_models.data import Column, Events, Floats
+from penchant_models.data import Column, Events, Flags, Floats
 
 HOUR = 3_600.0
 HALF_LIVES = np.array([0.25 * HOUR, HOUR, 6 * HOUR, 24 * HOUR, 7 * 24 * HOUR, 30 * 24 * HOUR, np.inf])
@@ -29,7 +29,7 @@ class Trend:
         self._counts.grow(size)
 
     def add(self, events: Events) -> None:
-        events = events[events.strength > 0]
+        events = events[_counted(events)]
         if not len(events):
             return
         self.grow(int(events.item.max()) + 1)
@@ -68,9 +68,14 @@ class Trend:
         return decay
 
 
+def _counted(events: Events) -> Flags:
+    """A time before 1970 stands for an unknown one."""
+    return (events.strength > 0) & (events.time >= 0)
+
+
 def best_evidence(events: Events) -> float:
     """The `evidence` whose top tens would have held most of the newest events, just before they came."""
-    events = events[(events.strength > 0).nonzero()[0][-_REPLAY_LEAD:]]
+    events = events[_counted(events).nonzero()[0][-_REPLAY_LEAD:]]
     step = min(_REPLAYED_EVENTS, len(events) // 5) // _REPLAY_STEPS
     if not step:
         return DEFAULT_EVIDENCE

@@ -68,6 +68,17 @@ def movielens(
     _run(lambda scratch, show: check(folder, scratch, show), dry_run=dry_run, explain=dry_run)
 
 
+@app.command()
+def mind(
+    folder: Annotated[Path, typer.Argument(help="The folder with news.tsv and behaviors.tsv.")],
+    dry_run: DryRun = False,
+) -> None:
+    """Load a part of MIND, the Microsoft News Dataset, gzipped or not."""
+    from penchant.files.mind import check
+
+    _run(lambda scratch, show: check(folder, scratch, show), dry_run=dry_run, explain=dry_run)
+
+
 def _codec(encoding: str) -> str:
     try:
         "".encode(encoding)
