@@ -13,9 +13,11 @@ ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/constraints.txt
 COPY constraints.txt /source/
 RUN pip install --index-url "https://download.pytorch.org/whl/${COMPUTE}" --extra-index-url https://pypi.org/simple torch
 COPY . /source/
-RUN if [ "$COMPUTE" = cpu ]; then pip install /source; else pip install "/source[gpu]"; fi
+# "text" adds the pretrained encoders.
+ARG EXTRAS=""
+RUN if [ "$COMPUTE" != cpu ]; then EXTRAS="gpu${EXTRAS:+,$EXTRAS}"; fi && pip install "/source${EXTRAS:+[$EXTRAS]}"
 
-ENV PENCHANT_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels PYTHONUNBUFFERED=1
+ENV PENCHANT_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels HF_HOME=/data/encoders PYTHONUNBUFFERED=1
 USER penchant
 WORKDIR /home/penchant
 VOLUME /data

@@ -1,7 +1,10 @@
 name: penchant
 
 x-penchant: &penchant
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: ${PENCHANT_EXTRAS:-}
   init: true
   restart: unless-stopped
   environment:
@@ -13,6 +16,7 @@ x-penchant: &penchant
     PENCHANT_API_KEY:
     PENCHANT_AUTO_RETRAIN:
     PENCHANT_DEVICE:
+    PENCHANT_TEXT_ENCODER:
     PENCHANT_EVENT_WEIGHTS:
     PENCHANT_KEEP_DAYS:
   volumes:
@@ -53,6 +57,7 @@ services:
       context: .
       args:
         COMPUTE: cu130
+        EXTRAS: ${PENCHANT_EXTRAS:-}
     deploy:
       resources:
         reservations:

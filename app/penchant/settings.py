@@ -49,6 +49,11 @@ class Settings(BaseSettings):
     api_key: Key | None = Field(None, description="May call every route outside `/v1/admin`. Likewise.")
     auto_retrain: bool = Field(True, description="Whether workers retrain the default model by themselves.")
     device: Device = Field("auto", description="Where to train: `auto` (CUDA when present), `cpu` or `cuda`.")
+    text_encoder: str | None = Field(
+        None,
+        description="A [pretrained encoder](models.md#a-pretrained-encoder) for titles: a folder, or "
+        "a model on Hugging Face.",
+    )
     event_weights: dict[EventType, Annotated[float, Field(ge=0, le=1_000)]] = Field(
         default_factory=dict,
         description='JSON that changes how much event types count, such as `{"share": 3, "view": 0.2}`.',

@@ -20,11 +20,19 @@ class BundleError(Exception):
     """The file is not a bundle that this code can read."""
 
 
+class EncoderMark(BaseModel, frozen=True):
+    """Which pretrained encoder read the titles. Its vector for a fixed text shows if it has been replaced."""
+
+    name: str
+    sample: list[float]
+
+
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT
     model: str
     params: dict[str, Any]
     signals: Signals
+    encoder: EncoderMark | None = None
 
 
 def write(path: Path, manifest: Manifest, arrays: Arrays) -> None:

@@ -43,6 +43,7 @@ class Events:
     kind: NDArray[np.uint8]
     value: Floats  # a rating or an amount; NaN when absent
     strength: Floats  # how much liking the event shows: 0 for none, below 0 for a dislike
+    shown_in: NDArray[np.uint32]  # an odd hash of the id of the list that it came from; 0 if unknown
 
     def __len__(self) -> int:
         return len(self.item)
@@ -61,6 +62,7 @@ class Item(NamedTuple):
     subcategory: str | None = None
     tags: Sequence[str] | None = None
     attributes: Attributes | None = None
+    meaning: Floats | None = None  # its title as a pretrained encoder reads it
 
 
 class User(NamedTuple):

@@ -10,10 +10,12 @@ import regex
 import scipy.sparse as sp
 from xxhash import xxh3_64_intdigest
 
-from penchant_models.data import Array, Arrays, Attributes, Item
+from penchant_models.data import Array, Arrays, Attributes, Flags, Floats, Item, Keys
 
 Sparse = sp.csr_array[np.float32, tuple[int, int]]
 
+# The control character keeps an item's own fields apart from any attribute.
+TOPICS = ("\0category", "\0subcategory")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _RUNS = regex.compile(rf"([{_UNSPACED}]+)|([\w--[{_UNSPACED}]]+)", regex.V1)
 _MOST_CHARACTERS = 2_000  # of one text
@@ -24,6 +26,7 @@ _OCTILES = np.arange(1, 8) / 8
 class Description(NamedTuple):
     texts: Sequence[str]
     labels: Attributes
+    meaning: Floats | None = None
 
     @classmethod
     def of_user(cls, attributes: Attributes) -> Self:
@@ -31,10 +34,9 @@ class Description(NamedTuple):
 
     @classmethod
     def of_item(cls, item: Item) -> Self:
-        # The control character keeps these names apart from any attribute's.
-        own = {"\0category": item.category, "\0subcategory": item.subcategory, "\0tags": item.tags}
+        own = {TOPICS[0]: item.category, TOPICS[1]: item.subcategory, "\0tags": item.tags}
         labels = {**(item.attributes or {}), **{name: value for name, value in own.items() if value}}
-        return cls([text for text in (item.title, item.text) if text], labels)
+        return cls([text for text in (item.title, item.text) if text], labels, item.meaning)
 
 
 def _folded(text: str) -> str:
@@ -51,8 +53,16 @@ def words(text: str) -> Iterator[str]:
             yield from (unspaced[n : n + 2] for n in range(len(unspaced) - 1))
 
 
-def _hash(token: str) -> int:
+def hashed(token: str) -> int:
     return xxh3_64_intdigest(token.encode())
+
+
+def places(known: Array, hashes: Array) -> tuple[Keys, Flags]:
+    """Where each hash stands among the known ones, which are sorted, and whether it is there."""
+    columns = np.searchsorted(known, hashes)
+    found = columns < len(known)
+    found[found] = known[columns[found]] == hashes[found]
+    return columns, found
 
 
 def _is_number(value: object) -> bool:
@@ -76,7 +86,7 @@ class Vocabulary:
         for description in described:
             for name, value in description.labels.items():
                 if _is_number(value):
-                    numbers[_hash(name)].append(value)
+                    numbers[hashed(name)].append(value)
         edges = [
             np.quantile(np.array(values, float), _OCTILES, method="lower") for values in numbers.values()
         ]
@@ -103,7 +113,7 @@ class Vocabulary:
                 yield {f"{name}={_folded(str(value))}"}
             elif isinstance(value, int | float):
                 # The value itself, as it may be a code, and its half, quarter and eighth of the range.
-                octile = int(np.searchsorted(self._edges.get(_hash(name), ()), value))
+                octile = int(np.searchsorted(self._edges.get(hashed(name), ()), value))
                 yield {f"{name}={value:.15g}", *(f"{name}/{n}={octile // n}" for n in (1, 2, 4))}
             else:
                 yield {f"{name}={_folded(label)}" for label in value}
@@ -115,15 +125,13 @@ class Vocabulary:
             for tokens in filter(None, self._fields(description)):
                 rows.append(row)
                 sizes.append(len(tokens))
-                hashes.extend(map(_hash, tokens))
+                hashes.extend(map(hashed, tokens))
         counts = np.array(sizes, int)
         weights = np.repeat(counts.astype(np.float32) ** -0.5, counts)
         return np.repeat(np.array(rows, np.int32), counts), np.array(hashes, np.uint64), weights
 
     def _matrix(self, height: int, rows: Array, hashes: Array, weights: Array) -> Sparse:
         known = self.arrays["hashes"]
-        columns = np.searchsorted(known, hashes)
-        found = columns < len(known)
-        found[found] = known[columns[found]] == hashes[found]
+        columns, found = places(known, hashes)
         matrix: Sparse = sp.csr_array((weights[found], (rows[found], columns[found])), (height, len(known)))
         return matrix

@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.data import Events, Flags, Floats, Keys, Kind
+from penchant_models.data import Array, Events, Flags, Floats, Keys, Kind
 
 DEFAULT_WEIGHTS = {"view": 0.5, "click": 1.0, "like": 2.0, "cart": 3.0, "purchase": 5.0, "rating": 1.0}
+NOTHING_LIKED = "No event shows that a user liked an item. Send clicks, purchases or good ratings first."
 _FIXED_WEIGHTS = {"dislike": -1.0, "impression": 0.0}
 _KINDS = {kind.name.lower(): kind for kind in Kind}
 _LOW_SHARE = 3 / 8  # ratings in this lowest part of the scale show no liking: 1 and 2 of five stars
@@ -31,11 +32,11 @@ class Log(NamedTuple):
     type: Keys
     value: Floats
     types: Sequence[str]
+    shown_in: Array | None = None  # as in `Events`; only training reads it
 
     def rows(self, rows: slice | Keys | Flags) -> "Log":
-        return Log(
-            self.user[rows], self.item[rows], self.time[rows], self.type[rows], self.value[rows], self.types
-        )
+        columns = (self.user[rows], self.item[rows], self.time[rows], self.type[rows], self.value[rows])
+        return Log(*columns, self.types, None if self.shown_in is None else self.shown_in[rows])
 
     def of_type(self, name: str) -> Flags:
         return np.array([known == name for known in self.types], bool)[self.type]
@@ -72,7 +73,8 @@ class Signals:
         strength[rated] *= self._liking(log.value[rated])
         counted = ~rated & (strength > 0) & ~np.isnan(log.value)
         strength[counted] *= np.log2(1 + np.maximum(log.value[counted], 0))
-        return Events(log.user, log.item, log.time, kind, log.value, strength)
+        shown_in = np.zeros(len(kind), np.uint32) if log.shown_in is None else log.shown_in
+        return Events(log.user, log.item, log.time, kind, log.value, strength, shown_in)
 
     def _liking(self, ratings: Floats) -> Floats:
         if self.high == self.low:

@@ -43,8 +43,9 @@ class Params(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 class Traits:
     personal: bool = True  # whether different users get items in different orders
     needs_training: bool = True
-    predicts_ratings: bool = False  # such a model learns from ratings and needs them
+    needs_ratings: bool = False
     timed: bool = False  # whether `at` moves its predictions
+    rough_scan: int = 0  # if `scan` only approximates `score`: how many of its best items are scored
 
 
 @dataclass
@@ -101,6 +102,10 @@ class Model(ABC, Generic[P]):
     @abstractmethod
     def fit(cls, data: Snapshot, params: P, run: Run) -> Self: ...
 
+    @property
+    def predicts_ratings(self) -> bool:
+        return self.traits.needs_ratings
+
     def item_table(self) -> ItemTable:
         return ItemTable(unnest("item", self.arrays))
 
@@ -127,7 +132,7 @@ class Model(ABC, Generic[P]):
         """For each taste, its own items' scores, which do not depend on what else is asked."""
 
     def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
-        """Predicted ratings, if the traits promise them. Any item may be asked, `UNKNOWN` too."""
+        """Predicted ratings, if it predicts them. Any item may be asked, `UNKNOWN` too."""
         raise NotImplementedError
 
     def trend_mix(self, at: float, world: World) -> Floats:

@@ -18,6 +18,8 @@ MODELS = {
     "temporal": "penchant_models.factorization.temporal:Temporal",
     "tfes": "penchant_models.factorization.tfes:Tfes",
     "bayesian": "penchant_models.factorization.bayesian:Bayesian",
+    "cclfm": "penchant_models.neural.cclfm:Cclfm",
+    "lstur": "penchant_models.neural.lstur:Lstur",
     "knn": "penchant_models.neighbours.knn:Knn",
     "average": "penchant_models.factorization.average:Average",
 }

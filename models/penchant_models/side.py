@@ -1,17 +1,33 @@
 """Side-information vectors: a learned map from what describes a user or item to a model's factors."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.data import Arrays, Flags, Floats
+from penchant_models.data import Arrays, Flags, Floats, nest, unnest
 from penchant_models.features import Description, Sparse, Vocabulary
+from penchant_models.meanings import Meanings
 
 _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
 _SMALL_PENALTY = 1.0
 _LEAST_ROWS_TO_VALIDATE = 50
 _MOST_ROWS = 100_000
+
+
+class _Rows(NamedTuple):
+    """A matrix whose first columns are sparse."""
+
+    features: Sparse
+    meanings: Floats
+
+    def part(self, rows: slice) -> "_Rows":
+        return _Rows(self.features[rows], self.meanings[rows])
+
+    def __matmul__(self, weights: Floats) -> Floats:
+        first = self.features.shape[1]
+        product: Floats = self.features @ weights[:first] + self.meanings @ weights[first:]
+        return product
 
 
 class SideMap:
@@ -22,55 +38,65 @@ class SideMap:
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self._vocabulary = Vocabulary(arrays)
+        self._vocabulary, self._meanings = Vocabulary(arrays), Meanings(unnest("meanings", arrays))
 
     @classmethod
     def fit(cls, described: Sequence[Description], factors: Floats, *, least: int, seed: int) -> Self:
         """A feature counts if at least `least` rows have it."""
         usable = np.flatnonzero([bool(d.texts or d.labels) for d in described])
         sample = np.random.default_rng(seed).permutation(usable)[:_MOST_ROWS]
-        vocabulary, rows = Vocabulary.fit([described[n] for n in sample], least)
-        weights = np.zeros((len(vocabulary), factors.shape[1]), np.float32)
+        chosen = [described[n] for n in sample]
+        (vocabulary, features), meanings = Vocabulary.fit(chosen, least), Meanings.fit(chosen)
+        rows = _Rows(features, meanings.rows(chosen))
+        weights = np.zeros((len(vocabulary) + meanings.width, factors.shape[1]), np.float32)
         mean = factors[sample].mean(axis=0) if len(sample) else np.zeros(factors.shape[1], np.float32)
-        if len(vocabulary):
+        if len(weights):
             targets = factors[sample] - mean
             weights = _ridge(rows, targets, _best_penalty(rows, targets))
-        return cls({**vocabulary.arrays, "weights": weights, "mean": mean})
+        return cls(
+            {**vocabulary.arrays, **nest("meanings", meanings.arrays), "weights": weights, "mean": mean}
+        )
 
     def place(self, described: Sequence[Description]) -> tuple[Floats, Flags]:
         """Factors for each row, and which rows have a feature that training saw."""
-        rows = self._vocabulary.rows(described)
-        return rows @ self.arrays["weights"] + self.arrays["mean"], np.diff(rows.indptr) > 0
+        rows = _Rows(self._vocabulary.rows(described), self._meanings.rows(described))
+        placed = (np.diff(rows.features.indptr) > 0) | rows.meanings.any(axis=1)
+        return rows @ self.arrays["weights"] + self.arrays["mean"], placed
 
 
-def _best_penalty(rows: Sparse, targets: Floats) -> float:
+def _best_penalty(rows: _Rows, targets: Floats) -> float:
     if len(targets) < _LEAST_ROWS_TO_VALIDATE:
         return _SMALL_PENALTY
     held = len(targets) // 5
+    tried, learned = rows.part(slice(held)), rows.part(slice(held, None))
     best, least_error = _PENALTIES[0], np.inf
     for penalty in _PENALTIES:
-        error = np.square(rows[:held] @ _ridge(rows[held:], targets[held:], penalty) - targets[:held]).sum()
+        error = np.square(tried @ _ridge(learned, targets[held:], penalty) - targets[:held]).sum()
         if error > least_error:
             break
         best, least_error = penalty, error
     return best
 
 
-def _ridge(rows: Sparse, targets: Floats, penalty: float) -> Floats:
+def _ridge(rows: _Rows, targets: Floats, penalty: float) -> Floats:
     """Solves for all columns at once, by conjugate gradients."""
     from scipy.sparse.linalg import LinearOperator, cg
 
-    columns = rows.T.tocsr()
-    shape = (rows.shape[1], targets.shape[1])
-    diagonal = np.repeat(rows.power(2).sum(axis=0) + penalty, shape[1])
+    columns = rows.features.T.tocsr()
+    energies = np.append(rows.features.power(2).sum(axis=0), np.square(rows.meanings).sum(axis=0))
+    shape = (len(energies), targets.shape[1])
+    diagonal = np.repeat(energies + penalty, shape[1])
+
+    def back(values: Floats) -> Floats:
+        return np.append(columns @ values, rows.meanings.T @ values)
 
     def gram(flat: Floats) -> Floats:
-        return np.ravel(columns @ (rows @ flat.reshape(shape))) + penalty * flat
+        return back(rows @ flat.reshape(shape)) + penalty * flat
 
     square = (len(diagonal), len(diagonal))
     solution, _ = cg(
         LinearOperator(square, matvec=gram, dtype=np.float32),
-        np.ravel(columns @ targets),
+        back(targets),
         M=LinearOperator(square, matvec=lambda flat: flat / diagonal, dtype=np.float32),
         rtol=1e-3,
         maxiter=50,

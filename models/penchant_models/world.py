@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from penchant_models.data import UNKNOWN, Array, Arrays, Column, Floats, Keys
+from penchant_models.data import UNKNOWN, Array, Arrays, Column, Flags, Floats, Keys
 from penchant_models.shelf import Shelf
 from penchant_models.trend import Trend
 
@@ -36,6 +36,12 @@ class ItemTable:
     @property
     def basis(self) -> Array:
         return self._basis.rows
+
+    def placed(self, keys: Keys) -> Flags:
+        """Which of these items have rows. They may be `UNKNOWN`."""
+        placed: Flags = keys != UNKNOWN
+        placed[placed] = self.basis[keys[placed]] != Basis.NOTHING
+        return placed
 
     def grow(self, size: int) -> None:
         """Makes room for items that have no rows yet. Their basis is `NOTHING`."""

@@ -49,7 +49,7 @@ def evaluate(
 ) -> None:
     """Compare models on the stored data. Nothing is made live."""
     from penchant.cli import comparison
-    from penchant.store import arrays
+    from penchant.training import material
     from penchant.training.judging import compare
     from penchant_models import registry
     from penchant_models.evaluation.exam import Exam
@@ -65,7 +65,8 @@ def evaluate(
         name, _, params = label.partition(":")
         orders[label] = train_request(name, params.split(",") if params else [], tune, tune_seconds).checked()
     with deployment() as opened, progress_bar() as show:
-        data, _, _ = arrays.snapshot(opened.db, opened.settings.event_weights)
+        reading = Run(opened.settings.device, partial(show, "Encoding titles"))
+        data = material.gather(opened, reading, meanings=True).data
         exam = Exam(data, Plan(split, test_share, k, sampled, repeats, lists, seed=seed))
         if exam.is_empty:
             raise Invalid(
@@ -73,7 +74,7 @@ def evaluate(
             )
         results = {}
         for label, order in orders.items():
-            if models or exam.has_ratings or not registry.model_type(order.model).traits.predicts_ratings:
+            if models or exam.has_ratings or not registry.model_type(order.model).traits.needs_ratings:
                 run = Run(opened.settings.device, partial(show, f"Evaluating {label}"))
                 results[label] = compare(order.model, order.params, exam, order.tune_seconds, run)
     if as_json:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 
 from threadpoolctl import threadpool_limits
 
@@ -25,6 +26,7 @@ from penchant.store.versions import Bundle
 _QUICK_TO_RECOUNT = 20_000  # events, which a request may wait for
 _RECOUNT_REST = 20  # times as long as the last recount took
 _RELOAD_SECONDS = 5.0
+_TITLES_A_TURN = 128
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ class Engine:
         return outcomes
 
     def tend(self) -> None:
-        """Catches up with the database, swaps in new versions, and recounts what is trending if need be."""
+        """Catches up with the database, swaps in new versions, recounts if need be, and encodes titles."""
         with suppress(Unavailable):
             if not self._link.is_up:
                 # Reconnecting can hang, and requests would wait with it if it held the lock.
@@ -68,6 +70,7 @@ class Engine:
             self._load_versions()
             if self._replica.counts.is_stale and time.monotonic() >= self._next_recount:
                 self._recount()
+            self._read_titles()
 
     @property
     def database_answers(self) -> bool:
@@ -133,6 +136,19 @@ class Engine:
         with self._lock:
             replica.install(live, self._link.read(lambda db: arrays.changed_items(db, seen)))
         self._deployment.bundles.drop_copies(keep=[one.version or "" for one in replica.versions.values()])
+
+    def _read_titles(self) -> None:
+        with self._lock:
+            replica = self._replica
+            waiting = [
+                (live, list(islice(live.unread.values(), _TITLES_A_TURN)))
+                for live in replica.versions.values()
+            ]
+        for live, items in waiting:
+            if items:
+                encoded = live.encode(items, self._deployment.cache)
+                with self._lock:
+                    replica.refine(live, items, encoded)
 
     def _recount(self) -> None:
         began, replica = time.monotonic(), self._replica

@@ -69,7 +69,8 @@ class Profiles:
         return STRANGER if user is None else self._histories.get(user, STRANGER)
 
     def taste(self, user: str | None, model: str) -> Taste | None:
-        history, bundle = self.history(user), self._replica.live(model).bundle
+        history, live = self.history(user), self._replica.live(model)
+        bundle = live.bundle
         if user is None or history is STRANGER or bundle is None:
             return None
         changed = 0
@@ -82,6 +83,8 @@ class Profiles:
             if cached_mark == mark:
                 return source and Taste(source, packing.arrays_from_bytes(packed))
         taste = self.work_out(history, model)
+        if live.unread and any(key in live.unread for keys in history.items() for key in keys.tolist()):
+            return taste  # it rests on vectors that are about to change
         parts = (None, b"") if taste is None else (taste.source, packing.arrays_to_bytes(taste.arrays))
         self._cached[name] = self._made[name] = packing.encode((mark, *parts))
         return taste

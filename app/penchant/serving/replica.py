@@ -12,6 +12,7 @@ from penchant.store import arrays, revisions
 from penchant.store.database import Connection
 from penchant.store.items import ItemRow
 from penchant.store.revisions import Revision
+from penchant_models.data import Arrays, Item
 from penchant_models.feedback import Log
 from penchant_models.ranking import Ranker
 from penchant_models.registry import DEFAULT, model_type
@@ -64,6 +65,10 @@ class Replica:
             one.take_in(changed, self._cache)
         self.versions[live.name] = live
         self.unloadable.pop(live.name, None)
+        self._rankers.clear()
+
+    def refine(self, live: Live, items: Sequence[Item], encoded: Arrays) -> None:
+        live.put(items, encoded)
         self._rankers.clear()
 
     def recount(self, counts: LiveCounts) -> None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, literal_column, select, text
+from xxhash import xxh32_intdigest
 
 from penchant.store import revisions
 from penchant.store.database import Database
@@ -27,6 +28,7 @@ _DTYPES |= {"seq": np.int64, "stamp": np.int64}
 _LOG = select(*map(Gathered, events.c[tuple(_DTYPES)[:6]])).where(
     events.c.seq > bindparam("after"), events.c.seq <= bindparam("until")
 )
+_LOG_WITH_LISTS = _LOG.add_columns(Gathered(events.c.recommendation_id))
 # Both spellings make the planner go user by user through the index, whatever its statistics say.
 _HISTORY_SOURCES = {
     "postgresql": f"""json_each_text(CAST(:since AS json)) AS asked, LATERAL (
@@ -70,20 +72,27 @@ def _columns(gathered: Sequence[list[Any] | None], codes: dict[str, int]) -> lis
     return arrays
 
 
-def log(connection: Connection, after: int, until: int) -> Log:
-    """The events numbered from after + 1 to until, in order of arrival."""
+def _shown_in(ids: Sequence[str | None]) -> Array:
+    hashes = {id_: xxh32_intdigest(id_.encode()) | 1 if id_ else 0 for id_ in set(ids)}
+    return np.array(list(map(hashes.__getitem__, ids)), np.uint32)
+
+
+def log(connection: Connection, after: int, until: int, *, lists: bool = False) -> Log:
+    """The events numbered from after + 1 to until, in order of arrival. `lists` asks for `shown_in` too."""
     codes: dict[str, int] = {}
-    whole = [np.empty(max(0, until - after), empty.dtype) for empty in _columns([None] * 5, codes)]
+    query, dtypes = _LOG_WITH_LISTS if lists else _LOG, [*_DTYPES.values()][:5] + [np.uint32] * lists
+    whole: list[Array] = [np.empty(max(0, until - after), dtype) for dtype in dtypes]
     filled = 0
     for start in range(after, until, _CHUNK):
-        gathered = connection.execute(_LOG, {"after": start, "until": min(start + _CHUNK, until)}).one()
-        *parts, seq = _columns(gathered, codes)
+        gathered = connection.execute(query, {"after": start, "until": min(start + _CHUNK, until)}).one()
+        *parts, seq = _columns(gathered[:6], codes)
+        parts += [_shown_in(ids or []) for ids in gathered[6:]]
         order = np.argsort(seq, kind="stable")
         for column, part in zip(whole, parts, strict=True):
             column[filled : filled + len(seq)] = part[order]
         filled += len(seq)
-    user, item, time, type_, value = (column[:filled] for column in whole)
-    return Log(user, item, time, type_, value, list(codes))
+    user, item, time, type_, value, *shown_in = (column[:filled] for column in whole)
+    return Log(user, item, time, type_, value, list(codes), *shown_in)
 
 
 def histories(connection: Connection, since: Mapping[int, int], head: int) -> Histories:
@@ -118,7 +127,7 @@ def described(row: ItemRow) -> Item:
 def snapshot(db: Database, weights: Mapping[str, float]) -> tuple[Snapshot, Signals, Revision]:
     with db.snapshot() as connection:
         revision = revisions.latest(connection)
-        stored = log(connection, 0, revision.head)
+        stored = log(connection, 0, revision.head, lists=True)
         people: list[Attributes] = [{}] * revision.users
         for key, labels in connection.execute(_ATTRIBUTES):
             people[key] = from_json(labels)

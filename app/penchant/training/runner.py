@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 
 from penchant.deployment import Deployment
 from penchant.errors import Problem, Unavailable
-from penchant.store import arrays, jobs, versions
+from penchant.store import jobs, versions
 from penchant.store.database import Database
 from penchant.store.jobs import Lease
-from penchant.training import judging
+from penchant.training import judging, material
 from penchant_models import registry
 from penchant_models.bundle import Manifest
 from penchant_models.model import Run, TrainingError
@@ -59,7 +59,8 @@ def fail(db: Database, lease: Lease, error: str) -> None:
 
 def _train(deployment: Deployment, lease: Lease, run: Run) -> None:
     began, job = time.monotonic(), lease.job
-    data, signals, revision = arrays.snapshot(deployment.db, deployment.settings.event_weights)
+    personal = registry.model_type(job.model).traits.personal
+    data, signals, revision, encoder = material.gather(deployment, run.part(0, 0.1), meanings=personal)
     tuned = 0.7 if job.tune_seconds else 0.1
     params = judging.chosen(
         job.model, data, job.params, judging.AS_SERVED, job.tune_seconds, run.part(0.1, tuned)
@@ -68,7 +69,7 @@ def _train(deployment: Deployment, lease: Lease, run: Run) -> None:
     fitting.report(0)
     model = registry.train(job.model, data, params, fitting)
     metrics = judging.version_metrics(job.model, data, params, run.part(0.85, 0.98))
-    manifest = Manifest(model=job.model, params=model.params.model_dump(), signals=signals)
+    manifest = Manifest(model=job.model, params=model.params.model_dump(), signals=signals, encoder=encoder)
     version = versions.reserve(deployment.db, lease, manifest.params, revision)
     checksum, size = deployment.bundles.save(version, manifest, model.arrays)
     metrics |= {"events": len(data.events), "seconds": round(time.monotonic() - began, 2)}

@@ -65,7 +65,7 @@ class Exam:
         return self._rate(model, world) | (self._rank(model, world, report) if lists else {})
 
     def _rate(self, model: Model[Any], world: World) -> dict[str, float]:
-        if not model.traits.predicts_ratings or not self._ratings:
+        if not model.predicts_ratings or not self._ratings:
             return {}
         events, predicted = self._events, []
         for rows in self._ratings:

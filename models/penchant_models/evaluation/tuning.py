@@ -46,7 +46,7 @@ def tune(
         if field not in given
     }
     exam = Exam(data, replace(plan, test_share=min(plan.test_share, 0.2), most_ratings=_MOST_RATINGS))
-    training, rates = exam.plan.training_part(data), kind.traits.predicts_ratings
+    training = exam.plan.training_part(data)
 
     def loss(params: Params, *, interruptible: bool) -> float:
         def check(_: float) -> None:
@@ -54,9 +54,9 @@ def tune(
             if interruptible and spent() >= 1:
                 raise _OutOfTime
 
-        found = exam.give(
-            registry.train(name, training, params, replace(run, report=check)), check, lists=not rates
-        )
+        model = registry.train(name, training, params, replace(run, report=check))
+        rates = model.predicts_ratings
+        found = exam.give(model, check, lists=not rates)
         if ("rmse" if rates else "ndcg") not in found:
             raise TrainingError("There are too few events to tune on. Send more, or train without tuning.")
         return found["rmse"] if rates else -found["ndcg"]

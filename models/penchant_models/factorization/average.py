@@ -23,7 +23,7 @@ class AverageParams(Params, frozen=True):
 class Average(RatingModel[AverageParams]):
     """The global, user or item mean. A user's follows their new ratings; an item's waits for training."""
 
-    traits = Traits(personal=False, predicts_ratings=True)
+    traits = Traits(personal=False, needs_ratings=True)
     params_type = AverageParams
 
     @classmethod

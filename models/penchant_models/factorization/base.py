@@ -39,20 +39,28 @@ class FactorModel(Model[P]):
         if not (np.isfinite(user_vectors).all() and np.isfinite(item_vectors).all()):
             raise TrainingError.diverged()
         described_users = [Description.of_user(data.users[key]) for key in user_keys]
-        described_items = [Description.of_item(data.items[key]) for key in item_keys]
         # An attribute that one user alone has identifies them and teaches nothing.
         arrays |= nest(
             "user_map", SideMap.fit(described_users, user_vectors, least=2, seed=params.seed).arrays
         )
-        arrays |= nest(
-            "item_map", SideMap.fit(described_items, item_vectors, least=1, seed=params.seed).arrays
-        )
+        arrays |= cls.fit_placing([data.items[key] for key in item_keys], item_vectors, params.seed)
         arrays["damping"] = np.array(_DAMPING * np.median(cls._lengths(item_vectors)) + 1e-12)
         vectors = np.zeros((len(data.items), item_vectors.shape[1]), np.float32)
         vectors[item_keys] = item_vectors
         warm = np.isin(np.arange(len(vectors)), item_keys)
         rows = cls(params, arrays)._item_rows(data.items, vectors, warm)
         return cls(params, arrays | nest("item", rows))
+
+    @classmethod
+    def fit_placing(cls, items: Sequence[Item], vectors: Floats, seed: int) -> Arrays:
+        """Learns what `place` needs."""
+        return nest(
+            "item_map", SideMap.fit(list(map(Description.of_item, items)), vectors, least=1, seed=seed).arrays
+        )
+
+    def place(self, items: Sequence[Item]) -> tuple[Floats, Flags]:
+        """Vectors from the fields of one or more items, and which have a field that training saw."""
+        return self._item_map.place(list(map(Description.of_item, items)))
 
     def encode_items(self, items: Sequence[Item]) -> Arrays:
         keys = np.array([item.key for item in items], np.int64)
@@ -61,10 +69,10 @@ class FactorModel(Model[P]):
         return self._item_rows(items, self.arrays["item.vector"].take(keys, axis=0, mode="clip"), warm)
 
     def _item_rows(self, items: Sequence[Item], vectors: Floats, warm: Flags) -> Arrays:
-        cold = np.flatnonzero(~warm)
-        vectors[cold], placed = self._item_map.place([Description.of_item(items[n]) for n in cold.tolist()])
         basis = np.full(len(items), Basis.EVENTS, np.int8)
-        basis[cold] = np.where(placed, Basis.FIELDS, Basis.NOTHING)
+        if len(cold := np.flatnonzero(~warm)):
+            vectors[cold], placed = self.place([items[n] for n in cold.tolist()])
+            basis[cold] = np.where(placed, Basis.FIELDS, Basis.NOTHING)
         shortness = 1 / (self._lengths(vectors) + self.arrays["damping"])
         return {"vector": vectors, "basis": basis, "shortness": shortness.astype(np.float32)[:, None]}
 

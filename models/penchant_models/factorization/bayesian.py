@@ -26,7 +26,7 @@ class Bayesian(LatentModel[BayesianParams]):
     It trains on the CPU, and holds eight sets of factors while it does.
     """
 
-    traits = Traits(predicts_ratings=True, timed=True)
+    traits = Traits(needs_ratings=True, timed=True)
     params_type = BayesianParams
     bias_columns = 2 + BINS
 

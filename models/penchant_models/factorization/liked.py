@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from penchant_models.data import Events, Floats, Keys
-from penchant_models.feedback import Pairs, likings
+from penchant_models.feedback import NOTHING_LIKED, Pairs, likings
 from penchant_models.model import Run, TrainingError
 from penchant_models.world import Basis, World
 
@@ -24,9 +24,7 @@ class Liked(NamedTuple):
     def of(cls, events: Events) -> Self:
         pairs = likings(events)
         if not len(pairs.user):
-            raise TrainingError(
-                "No event shows that a user liked an item. Send clicks, purchases or good ratings first."
-            )
+            raise TrainingError(NOTHING_LIKED)
         users, rows = np.unique(pairs.user, return_inverse=True)
         items, columns = np.unique(pairs.item, return_inverse=True)
         return cls(users, items, sp.csr_matrix((pairs.value.astype(np.float32), (rows, columns))))

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.data import UNKNOWN, Array, Events, Floats, Keys, Kind
+from penchant_models.data import Array, Events, Floats, Keys, Kind
 from penchant_models.factorization.base import FactorModel
 from penchant_models.feedback import Pairs, latest_ratings, usual_range
 from penchant_models.model import P, Taste, TrainingError, Traits
@@ -33,6 +33,10 @@ class Scale(NamedTuple):
         reach = 2 * (self.high - self.low or self.spread)
         held = np.clip(ratings.astype(np.float64), self.low - reach, self.high + reach)
         return ((held - self.mean) / self.spread).astype(np.float32)
+
+    def rating(self, standard: Floats) -> Floats:
+        ratings: Floats = np.clip(self.mean + self.spread * standard, self.low, self.high)
+        return ratings
 
     def unit(self, ratings: Floats) -> Floats:
         """From 0 to 1."""
@@ -100,7 +104,7 @@ def item_vectors(factors: Floats, *biases: Floats) -> Floats:
 class RatingModel(FactorModel[P]):
     """Its score is the predicted rating, standardised and not yet held to the scale."""
 
-    traits = Traits(predicts_ratings=True)
+    traits = Traits(needs_ratings=True)
     bias_columns = 2
 
     @property
@@ -135,9 +139,6 @@ class RatingModel(FactorModel[P]):
             taste = Taste("baseline", {"vector": self.served(self.stranger())})
         else:
             standard += self.vector_at(taste, at) @ self.unknown_item()
-        placed = items != UNKNOWN
-        placed[placed] = world.items.basis[items[placed]] != Basis.NOTHING
+        placed = world.items.placed(items)
         standard[placed] = self.score([taste], [at], [items[placed]], world)[0]
-        mean, spread, low, high = self.scale
-        ratings: Floats = np.clip(mean + spread * standard, low, high)
-        return ratings
+        return self.scale.rating(standard)

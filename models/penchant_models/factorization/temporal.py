@@ -13,7 +13,7 @@ class Temporal(PenalisedModel[TermParams]):
     On a log that spans less than two days it is `mf`.
     """
 
-    traits = Traits(predicts_ratings=True, timed=True)
+    traits = Traits(needs_ratings=True, timed=True)
     params_type = TermParams
     bias_columns = 2 + BINS
 

@@ -28,7 +28,7 @@ class Tfes(PenalisedModel[TfesParams]):
     `at` is smoothed from the ratings up to then.
     """
 
-    traits = Traits(predicts_ratings=True, timed=True)
+    traits = Traits(needs_ratings=True, timed=True)
     params_type = TfesParams
 
     @classmethod

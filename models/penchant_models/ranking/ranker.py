@@ -66,8 +66,7 @@ class Ranker:
     def judge(self, taste: Taste | None, at: float, items: Keys, *, stranger: bool) -> list[Judgement]:
         """The scores that `top` would give, eligible or not. Items may be `UNKNOWN`."""
         known = items != UNKNOWN
-        placed = known & (taste is not None)
-        placed[placed] = self.world.items.basis[items[placed]] != Basis.NOTHING
+        placed = self.world.items.placed(items) & (taste is not None)
         scores = np.zeros(len(items), np.float32)
         if (rest := known & ~placed).any():
             scores[rest] = self.world.trend.counts[items[rest]] @ self.model.trend_mix(at, self.world)
@@ -77,7 +76,7 @@ class Ranker:
             scores[placed] = self.model.score([taste], [at], [items[placed]], self.world)[0]
             sources[placed] = self._sources(taste, items[placed])
         ratings = [None] * len(items)
-        if self.model.traits.predicts_ratings:
+        if self.model.predicts_ratings:
             ratings = self.model.rate(taste, at, items, self.world).tolist()
         return list(map(Judgement, scores.tolist(), ratings, sources.tolist()))
 
@@ -97,12 +96,13 @@ class Ranker:
             rows = self.model.scan([tastes[n] for n in part], [queries[n].at for n in part], self.world)
             for n, row in zip(part, rows, strict=True):
                 query = queries[n]
+                depth = max(query.k, self.model.traits.rough_scan)
                 if len(pools[n]):
-                    pools[n] = pools[n][shortlist(row[pools[n]], query.k)]
+                    pools[n] = pools[n][shortlist(row[pools[n]], depth)]
                     continue
                 for keys in (self._unscorable(query.at), *query.barred):
                     row[keys] = -np.inf
-                pools[n] = shortlist(row, query.k)
+                pools[n] = shortlist(row, depth)
         return pools
 
     def _unscorable(self, at: float) -> Keys:

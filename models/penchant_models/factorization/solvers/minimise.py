@@ -19,13 +19,15 @@ def minimise(
     start = Start.of(problem, seed)
     if solver == "sgd" and (device := torch_device(run)):
         from penchant_models.factorization.solvers.twin import Twin
-        from penchant_models.learning.torch_loop import TorchLearner
+        from penchant_models.learning.torch_loop import TorchLearner, training
 
-        twin = Twin(problem, problem.rows.take(start.order), start.unknowns, pulls, device)
-        rows, rate = len(start.order), rate * _ADAM_PACE
-        learn(
-            TorchLearner(twin, rows=rows, held=start.held, rate=rate, seed=seed, device=device), epochs, run
-        )
+        with training(seed, device):
+            twin = Twin(problem, problem.rows.take(start.order), start.unknowns, pulls, device)
+            learn(
+                TorchLearner(twin, held=start.held, rate=rate * _ADAM_PACE, device=device, run=run),
+                epochs,
+                run,
+            )
         return twin.unknowns()
     from penchant_models.factorization.solvers.descent import Descent, LeastSquares
     from penchant_models.factorization.solvers.sides import all_cores

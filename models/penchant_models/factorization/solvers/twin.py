@@ -13,6 +13,7 @@ from penchant_models.learning.torch_loop import Objective
 class Twin(Objective):
     def __init__(self, problem: Problem, rows: Rows, unknowns: Unknowns, pulls: Pulls, device: str) -> None:
         super().__init__()
+        self.rows = self.cases = len(rows.user)
 
         def tensor(array: Array) -> torch.Tensor:
             return torch.tensor(array, device=device)

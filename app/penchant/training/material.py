@@ -1,0 +1,35 @@
+"""Gathers what a training learns from."""
+
+from typing import NamedTuple
+
+from penchant import encoder
+from penchant.deployment import Deployment
+from penchant.store import arrays
+from penchant.store.revisions import Revision
+from penchant_models.bundle import EncoderMark
+from penchant_models.data import Snapshot
+from penchant_models.feedback import Signals
+from penchant_models.learning.devices import torch_device
+from penchant_models.model import Run
+
+
+class Material(NamedTuple):
+    data: Snapshot
+    signals: Signals
+    revision: Revision
+    encoder: EncoderMark | None = None
+
+
+def gather(deployment: Deployment, run: Run, *, meanings: bool) -> Material:
+    """Everything stored. With `meanings`, the encoder reads the titles if one is set."""
+    settings = deployment.settings
+    stored = Material(*arrays.snapshot(deployment.db, settings.event_weights))
+    if not (
+        meanings and settings.text_encoder and any(item.title or item.text for item in stored.data.items)
+    ):
+        return stored
+    # The version records where the model was trained, whatever the encoder ran on.
+    reader = encoder.Encoder(settings.text_encoder, torch_device(Run(run.wanted)) or "cpu")
+    return stored._replace(
+        data=reader.read_all(stored.data, settings.folder(), run.report), encoder=reader.mark
+    )

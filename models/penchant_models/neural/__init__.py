@@ -1,0 +1,1 @@
+"""The networks. Only the modules that define or train one import torch."""

@@ -1,0 +1,26 @@
+"""CCLFM's middle layer, for numpy's arrays and torch's alike."""
+
+from typing import Any, TypeVar
+
+from scipy.fft import next_fast_len
+
+T = TypeVar("T")
+
+
+def feature_count(user_width: int, item_width: int) -> int:
+    """One for each shift at which the two overlap, and a few that stay zero to suit the transform."""
+    return 2 * int(next_fast_len((user_width + item_width) // 2, real=True))
+
+
+def spectra(library: Any, vectors: T, count: int) -> T:
+    found: T = library.fft.rfft(vectors, count)
+    return found
+
+
+def convolve(library: Any, signals: T, kernels: T, count: int) -> T:
+    """z_s = Σ_b y_b x_{s+b}, from the spectra of x and y. Negative shifts count back from the end.
+
+    Swapping the two only reverses z, so it does not matter which is the longer.
+    """
+    found: T = library.fft.irfft(signals * library.conj(kernels), count)
+    return found
