@@ -1,4 +1,7 @@
+import csv
 import gzip
+import io
+import re
 
 import pytest
 
@@ -18,6 +21,12 @@ LISTS = (
 )
 
 
+def resaved(text):
+    rows = [line.split("\t") for line in text.splitlines()]
+    csv.writer(file := io.StringIO(), "excel-tab").writerows([["Name"] * len(rows[0]), *rows])
+    return file.getvalue().encode()
+
+
 def load(site, folder, lists=LISTS, save=str.encode, ending=""):
     for name, text in (("news.tsv", NEWS), ("behaviors.tsv", lists)):
         (folder / f"{name}{ending}").write_bytes(save(text))
@@ -33,8 +42,9 @@ def load(site, folder, lists=LISTS, save=str.encode, ending=""):
         {},
         {"save": lambda text: gzip.compress(text.encode()), "ending": ".gz"},
         {"save": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")},
+        {"save": resaved},
     ],
-    ids=["plain", "gzipped", "windows"],
+    ids=["plain", "gzipped", "windows", "spreadsheet"],
 )
 def test_the_layout_is_read_once_with_quotes_as_text(site, tmp_path, saved):
     assert [load(site, tmp_path, **saved).stored for _ in range(2)] == [10, 0]
@@ -84,6 +94,11 @@ def test_a_bad_row_is_named_and_nothing_is_stored(site, tmp_path, old, new, caus
     with pytest.raises(Invalid, match=cause):
         load(site, tmp_path, LISTS.replace(old, new))
     assert not list(exporter.records(site.db, "items"))
+
+
+def test_news_with_a_column_of_row_numbers_is_refused(site, tmp_path):
+    with pytest.raises(Invalid, match="first column of news"):
+        load(site, tmp_path, save=lambda text: re.sub("(?m)^N", "0\tN", text).encode())
 
 
 def test_a_folder_without_the_files_says_which_is_missing(tmp_path):

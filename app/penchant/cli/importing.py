@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from penchant.files.importer import Checked
 
 app = typer.Typer(help="Load events, items or users from files.", no_args_is_help=True)
+Encoding = Annotated[str, typer.Option(help="The text's encoding, such as cp1252.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show how the file is read, and store nothing.")]
 
 
@@ -32,7 +33,7 @@ def _add_command(kind: Kind, summary: str) -> None:
         event_type: Annotated[
             str | None, typer.Option("--type", hidden=kind != "events", help="The type of every event.")
         ] = None,
-        encoding: Annotated[str, typer.Option(help="The text's encoding, such as cp1252.")] = "utf-8",
+        encoding: Encoding = "utf-8",
         sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
         dates: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read 03/04/2024.")] = None,
         decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="How to read 1,234.")] = None,
@@ -60,23 +61,29 @@ _add_command("users", "Create or replace users. Other columns become attributes.
 @app.command()
 def movielens(
     folder: Annotated[Path, typer.Argument(help="The unpacked folder, or a ratings file in it.")],
+    encoding: Annotated[str, typer.Option(help="The encoding of the sets from 10M on.")] = "utf-8",
     dry_run: DryRun = False,
 ) -> None:
     """Load a MovieLens data set. 100k, 1M, 10M or a later one, gzipped or not."""
     from penchant.files.movielens import check
 
-    _run(lambda scratch, show: check(folder, scratch, show), dry_run=dry_run, explain=dry_run)
+    _run(
+        lambda scratch, show: check(folder, scratch, show, _codec(encoding)), dry_run=dry_run, explain=dry_run
+    )
 
 
 @app.command()
 def mind(
     folder: Annotated[Path, typer.Argument(help="The folder with news.tsv and behaviors.tsv.")],
+    encoding: Encoding = "utf-8",
     dry_run: DryRun = False,
 ) -> None:
     """Load a part of MIND, the Microsoft News Dataset, gzipped or not."""
     from penchant.files.mind import check
 
-    _run(lambda scratch, show: check(folder, scratch, show), dry_run=dry_run, explain=dry_run)
+    _run(
+        lambda scratch, show: check(folder, scratch, show, _codec(encoding)), dry_run=dry_run, explain=dry_run
+    )
 
 
 def _codec(encoding: str) -> str:

@@ -15,38 +15,58 @@ _FILES = {
     "news.tsv": ["id", "category", "subcategory", "title", "text"],
     "behaviors.tsv": ["impression", "user", "time", "history", "shown"],
 }
-_NEEDED = {"news.tsv": ["id", "title"], "behaviors.tsv": ["impression", "user", "time", "shown"]}
+_NEEDED = {"news.tsv": ["id", "category"], "behaviors.tsv": ["impression", "user", "time", "shown"]}
 _EVENT = ["user", "item", "time", "type", "recommendation_id"]
 _UNDATED = "1969-12-31"  # before all else, and never trending
 _LISTS_AT_ONCE = 2_000
+_REQUOTED = r'^"[^"]*(?:""[^"]*)+"$'
 _MARK = r"^([^-]+)(?:-([01]))?$"  # the test sets do not say what was clicked
 
 
-def check(folder: Path, scratch: Path, progress: Progress) -> list[Checked]:
-    news, lists = (_read(folder, name, scratch) for name in _FILES)
+def check(folder: Path, scratch: Path, progress: Progress, encoding: str = "utf-8-sig") -> list[Checked]:
+    news, lists = (_read(folder, name, encoding, scratch) for name in _FILES)
     events, users = Table(lists.name, Spool(scratch), _EVENT), set[str]()
     for batch in lists.select({name: place for place, name in enumerate(lists.header)}):
         for rows in batch.iter_slices(_LISTS_AT_ONCE):
             # Each of a user's rows repeats their history.
-            firsts = rows.filter(
-                pl.col("user").is_first_distinct(), pl.Series([user not in users for user in rows["user"]])
+            firsts = rows.drop_nulls("history").unique("user", keep="first", maintain_order=True)
+            firsts = firsts.filter(
+                pl.Series([user not in users for user in firsts["user"]], dtype=pl.Boolean)
             )
             users.update(firsts["user"])
             for part in pl.concat([_earlier(firsts), _shown(rows, lists)]).iter_slices(BATCH):
                 events.add(part[LINE].to_list(), part.select(_EVENT))
             progress(f"Reading {lists.name}", events.spool.rows, None)
+    _require_overlap(news, events)
     return [importer.check(news, "items", Options()), importer.check(events, "events", Options(dates="mdy"))]
 
 
-def _read(folder: Path, name: str, scratch: Path) -> Table:
+def _read(folder: Path, name: str, encoding: str, scratch: Path) -> Table:
+    """Also as a spreadsheet or pandas saves it again: with a header, and with quotes around quotes."""
     if not (path := find(folder, name)):
         raise Invalid(f"{folder} has no {name}. Name one unpacked folder, such as MINDsmall_train.")
-    table = split(path, "\t", _FILES[name], scratch, "utf-8-sig")
-    for place in map(table.header.index, _NEEDED[name]):
-        for cells in table.select({"cell": place}):
-            for line in cells.filter(pl.col("cell").is_null())[LINE].head(1):
+    table = split(path, "\t", _FILES[name], scratch, encoding)
+    cell, tidy = pl.exclude(LINE), table.spool.sibling()
+    unquoted = cell.str.slice(1).str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+    for frame in table.spool:
+        is_header = (pl.col(LINE) == 1) & ~pl.col("0").fill_null("").str.contains("[0-9]")
+        rows = frame.filter(~is_header).with_columns(
+            pl.when(cell.str.contains(_REQUOTED)).then(unquoted).otherwise(cell)
+        )
+        for place in map(table.header.index, _NEEDED[name]):
+            for line in rows.filter(pl.col(str(place)).is_null())[LINE].head(1):
                 raise table.fault(line, "this is missing. MIND's columns are separated by tabs", place)
+        tidy.append(rows)
+    table.spool = tidy
     return table
+
+
+def _require_overlap(news: Table, events: Table) -> None:
+    ids = {id_ for cells in news.column(0) for id_ in cells["text"]}
+    if events.spool.rows and all(ids.isdisjoint(cells["text"]) for cells in events.column(1)):
+        raise Invalid(
+            f"No article of {events.name} is in the first column of {news.name}. Nothing was stored."
+        )
 
 
 def _each(rows: pl.DataFrame, column: str) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The layouts in which GroupLens publishes MovieLens: 100k, 1M, 10M and the later CSV ones."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -16,17 +17,17 @@ _RATINGS = ["user", "item", "rating", "timestamp"]
 _LAYOUTS = ("u.data", "ratings.dat", "ratings.csv")
 
 
-def check(path: Path, scratch: Path, progress: Progress) -> list[Checked]:
+def check(path: Path, scratch: Path, progress: Progress, encoding: str = "utf-8-sig") -> list[Checked]:
     """`path` is the folder, or a ratings file in it."""
     folder, ratings = (path, _ratings_in(path)) if path.is_dir() else (path.parent, path)
     if readers.ending(ratings) == ".csv":
         files: dict[Kind, Path | None] = {"items": find(folder, "movies.csv"), "events": ratings}
         return [
-            importer.check_file(file, kind, Options(), scratch, progress)
+            importer.check_file(file, kind, Options(encoding=encoding), scratch, progress)
             for kind, file in files.items()
             if file
         ]
-    tables = _colon_layout if readers.ending(ratings) == ".dat" else _first_layout
+    tables = partial(_colon_layout, encoding=encoding) if readers.ending(ratings) == ".dat" else _first_layout
     checked = []
     for kind, table in tables(folder, ratings, scratch):
         progress(f"Reading {table.name}", table.spool.rows, None)
@@ -62,7 +63,7 @@ def _first_layout(folder: Path, ratings: Path, scratch: Path) -> Iterator[tuple[
     yield "events", split(ratings, "\t", _RATINGS, scratch)
 
 
-def _colon_layout(folder: Path, ratings: Path, scratch: Path) -> Iterator[tuple[Kind, Table]]:
+def _colon_layout(folder: Path, ratings: Path, scratch: Path, encoding: str) -> Iterator[tuple[Kind, Table]]:
     if people := find(folder, "users.dat"):
         table = split(people, "::", ["id", "gender", "age", "occupation"], scratch)
         table.exact.add(table.header.index("occupation"))  # a code, not a quantity
@@ -71,6 +72,6 @@ def _colon_layout(folder: Path, ratings: Path, scratch: Path) -> Iterator[tuple[
         # 10M is the one without users, and it is in UTF-8.
         yield (
             "items",
-            split(movies, "::", ["id", "title", "genres"], scratch, "latin-1" if people else "utf-8"),
+            split(movies, "::", ["id", "title", "genres"], scratch, "latin-1" if people else encoding),
         )
     yield "events", split(ratings, "::", _RATINGS, scratch)
