@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from penchant_models.data import Item, Snapshot
 from penchant_models.features import Description
 from penchant_models.model import Run, TrainingError
-from penchant_models.neural.clicks import Clicks
+from penchant_models.neural.clicks import Clicks, click_rows
 from penchant_models.neural.emphasis import emphasis
 from penchant_models.neural.fields import Fields
 from penchant_models.neural.lstur_network import Articles, TitleEncoder
@@ -100,6 +100,12 @@ def test_an_item_that_wins_when_shown_beats_one_with_more_clicks_that_is_mostly_
     assert biases[1][0] > biases[1][1]
 
 
+@pytest.mark.parametrize("verdict", [("dislike",), ("rating", 1)])
+def test_a_dislike_or_a_low_rating_takes_a_click_out_of_the_sequence(verdict):
+    events = events_of([(0, 1), (0, 2), (0, 3, "rating", 5), (0, 2, *verdict), (1, 2)])
+    assert click_rows(events).tolist() == [0, 2, 4]
+
+
 def passed_over(events):
     clicks = Clicks.of(events)
     spans = zip(clicks.passed_from, clicks.passed_count, strict=True)
@@ -135,13 +141,17 @@ def test_emphasis_recovers_the_weights_that_chose_the_clicks():
     np.testing.assert_allclose(found, [0.3, 0.3, 2], rtol=0.12)
 
 
-def test_with_titles_and_shown_lists_the_newest_clicks_weigh_the_parts():
+def test_with_titles_and_shown_lists_the_newest_clicks_weigh_the_parts_and_are_then_learned():
     dice, lists = random.Random(3), []
     for user in dice.choices(range(news.READERS), k=700):
         own, other = (dice.randrange(topic, ARTICLES, 2) for topic in (user % 2, 1 - user % 2))
         lists.append((user, [own, other], [own if dice.random() < 0.8 else other]))
-    data = replace(english, events=news.shown(lists))
+    flop, hit = (Item(ARTICLES + n, "goal match coach") for n in (0, 1))
+    lists += [(user, [flop.key, hit.key], [hit.key]) for user in range(news.READERS)]
+    data = replace(english, events=news.shown(lists), items=[*english.items, flop, hit])
     model = fit("lstur", data)
+    *others, best = scores(model, world_of(model, data), reader(0, 2), range(ARTICLES + 2))
+    assert best > max(others[-1], np.median(others[:-1:2]))
     assert (model.arrays["network.emphasis"] != 1).any()
     assert [favoured_topic(model, data, reader(n, n + 2)) for n in (0, 1)] == [0, 1]
 

@@ -35,6 +35,9 @@ class Objective(torch.nn.Module, ABC):
     def error(self, rows: torch.Tensor) -> torch.Tensor:
         """Their cases' mean error, without any penalty."""
 
+    def stop_holding_back(self) -> None:
+        """Called before each of the last epochs, which learn from everything."""
+
 
 @contextmanager
 def _seeded(seed: int, device: str) -> Iterator[None]:
@@ -81,6 +84,8 @@ class TorchLearner:
         self._scaler = torch.GradScaler(device, enabled=narrow)
 
     def epoch(self, pace: float, *, everything: bool) -> None:
+        if everything:
+            self._objective.stop_holding_back()
         objective = self._objective.train()
         self._optimizer.param_groups[0]["lr"] = self._rate * pace
         count = objective.rows if everything else objective.rows - self._held_rows

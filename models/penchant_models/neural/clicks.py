@@ -6,7 +6,8 @@ import numpy as np
 
 from penchant_models.data import Events, Flags, Keys, Kind
 from penchant_models.factorization.rating import dense
-from penchant_models.feedback import NOTHING_LIKED
+from penchant_models.features import places
+from penchant_models.feedback import NOTHING_LIKED, likings
 from penchant_models.model import TrainingError
 
 _RARE_REPEATS = 0.05
@@ -14,8 +15,15 @@ _NEWEST_SHARE, _LEAST_NEWEST, _MOST_NEWEST = 0.2, 100, 1_000
 
 
 def click_rows(events: Events) -> Keys:
-    """The events that show liking, by user and oldest first. Several in a row on one item count once."""
+    """The events that show a liking that still stands, by user and oldest first.
+
+    Several in a row on one item count once.
+    """
     rows = np.flatnonzero(events.strength > 0)
+    if ((events.strength <= 0) & (events.kind != Kind.IMPRESSION)).any():
+        liked = likings(events)
+        pairs = events.user[rows].astype(np.int64) << 32 | events.item[rows]
+        rows = rows[places(liked.user.astype(np.int64) << 32 | liked.item, pairs)[1]]
     rows = rows[np.argsort(events.user[rows], kind="stable")]
     kept = np.ones(len(rows), bool)
     kept[1:] = (np.diff(events.user[rows]) != 0) | (np.diff(events.item[rows]) != 0)

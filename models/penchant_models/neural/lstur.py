@@ -11,7 +11,6 @@ from penchant_models.features import TOPICS, Description
 from penchant_models.learning.devices import torch_device
 from penchant_models.model import Run, TrainingError
 from penchant_models.neural.clicks import Clicks, click_rows
-from penchant_models.neural.emphasis import emphasis
 from penchant_models.neural.fields import Fields
 from penchant_models.neural.lstur_params import LsturParams
 from penchant_models.neural.titles import Lexicon
@@ -63,9 +62,7 @@ class Lstur(FactorModel[LsturParams]):
             )
             rate, decay = params.learning_rate, params.regularization
             train_network(objective, rate=rate, decay=decay, epochs=params.epochs, device=device, run=run)
-            products = objective.spared_products()
-        if products is not None:
-            objective.network.emphasis.copy_(parts.tensor(emphasis(products, objective.network.parts)))
+        objective.network.emphasis.copy_(objective.emphasis)
         items = objective.all_items()
         described_users = np.flatnonzero([bool(data.users[key]) for key in clicks.users.tolist()])
         return cls.assemble(

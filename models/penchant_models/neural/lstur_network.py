@@ -107,7 +107,13 @@ class Lstur(nn.Module):
         states = long_term.expand(-1, steps + 1, -1)
         if self.gru is not None:
             start = long_term if self.variant == "ini" else clicked.new_zeros(count, 1, self.gru.hidden_size)
-            later = [self.gru(clicked[..., : self.width], start.transpose(0, 1))[0].float()] if steps else []
+            # Under autocast, cuDNN may run a GRU in float16 even where gradients are not being scaled.
+            with torch.autocast(clicked.device.type, enabled=False):
+                later = (
+                    [self.gru(clicked[..., : self.width].contiguous(), start.transpose(0, 1).contiguous())[0]]
+                    if steps
+                    else []
+                )
             short_term = torch.cat([start, *later], 1)
             states = torch.cat([short_term, states], 2) if self.variant == "con" else short_term
         states = widened(states, width - 1)

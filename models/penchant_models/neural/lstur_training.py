@@ -9,6 +9,7 @@ from torch import Tensor
 from penchant_models.data import Flags, Floats, Keys
 from penchant_models.learning.torch_loop import Objective
 from penchant_models.neural.clicks import Clicks
+from penchant_models.neural.emphasis import emphasis
 from penchant_models.neural.lstur_network import Articles, Lstur
 from penchant_models.neural.lstur_params import LsturParams
 from penchant_models.neural.parts import id_masking, masked, table, take, tensor
@@ -58,7 +59,7 @@ class NextClick(Objective):
         self._id_masking = tensor(id_masking(counts, described=bool(described)), device)
         odds = np.sqrt(counts + 1.0) / np.sqrt(counts + 1.0).sum()
         self._odds, self._ladder = tensor(odds.astype(np.float32), device), tensor(odds.cumsum()[:-1], device)
-        self._spared = tensor(spared, device)
+        self._spared, self.emphasis = tensor(spared, device), network.emphasis.clone()
 
     def loss(self, rows: Tensor) -> Tensor:
         return self._losses(rows).sum()
@@ -67,18 +68,19 @@ class NextClick(Objective):
         losses = torch.cat([self._losses(part) for part in rows.split(_ROWS_AT_ONCE)])
         return losses.sum() / max(1, len(losses))
 
-    def spared_products(self) -> Floats | None:
-        """For each spared click's list: user × item, column by column, with the clicked item first."""
+    def stop_holding_back(self) -> None:
+        """Weighs the parts of the score on the spared clicks, which then join the others."""
         before = torch.cat([self._spared.new_zeros(1), self._spared]).cumsum(0)
         rows = (before[self._starts + self._lengths] > before[self._starts]).nonzero()[:, 0]
         if not len(rows):
-            return None
+            return
         products = []
         with torch.no_grad():
             for part in rows.split(_ROWS_AT_ONCE):
                 batch = self.eval()._batch(part, rows[:0], _SPARED_NEGATIVES, spared=True)
                 products.append(torch.cat([batch.clicked[:, None], batch.passed], 1) * batch.states[:, None])
-        return torch.cat(products).cpu().numpy()
+        self.emphasis = tensor(emphasis(torch.cat(products).cpu().numpy(), self.network.parts))
+        self._spared[:] = False
 
     def _losses(self, rows: Tensor) -> Tensor:
         rivals, log_odds = self._draw_rivals()
