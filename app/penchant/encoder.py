@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakSet
 
 import numpy as np
 import safetensors.numpy
@@ -88,20 +88,25 @@ class Encoder:
         return [found[text] for text in texts]
 
 
-_in_use = WeakValueDictionary[str, Encoder]()
+_in_use = WeakSet[Encoder]()
 
 
-def for_version(mark: EncoderMark) -> Encoder:
-    """The encoder that a version was trained with, on one thread, as a server has other work."""
-    encoder = _in_use.get(mark.name)
-    if encoder is None or not encoder.is_like(mark.sample):
-        encoder = _in_use[mark.name] = Encoder(mark.name, "cpu")
-    if not encoder.is_like(mark.sample):
-        raise Invalid(f"The text encoder {shown(mark.name, 200)} has changed since training. Train again.")
+def for_version(mark: EncoderMark, setting: str | None) -> Encoder:
+    """The encoder that a version was trained with, on one thread, as a server has other work.
+
+    This process's own setting is tried first, since a folder may lie elsewhere on this machine.
+    """
     import torch
 
     torch.set_num_threads(1)
-    return encoder
+    for encoder in list(_in_use):
+        if encoder.is_like(mark.sample):
+            return encoder
+    for name in dict.fromkeys(filter(None, (setting, mark.name))):
+        if (encoder := Encoder(name, "cpu")).is_like(mark.sample):
+            _in_use.add(encoder)
+            return encoder
+    raise Invalid(f"The text encoder {shown(mark.name, 200)} has changed since training. Train again.")
 
 
 def _text(item: Item) -> str:

@@ -22,6 +22,12 @@ def _strong(key: SecretStr) -> SecretStr:
     return key
 
 
+def _anchored(name: str) -> str:
+    """A folder's whole path, as versions record it for processes that start elsewhere."""
+    folder = Path(name).expanduser()
+    return str(folder.absolute()) if folder.is_dir() else name
+
+
 Key = Annotated[SecretStr, AfterValidator(_strong)]
 
 
@@ -49,7 +55,7 @@ class Settings(BaseSettings):
     api_key: Key | None = Field(None, description="May call every route outside `/v1/admin`. Likewise.")
     auto_retrain: bool = Field(True, description="Whether workers retrain the default model by themselves.")
     device: Device = Field("auto", description="Where to train: `auto` (CUDA when present), `cpu` or `cuda`.")
-    text_encoder: str | None = Field(
+    text_encoder: Annotated[str, AfterValidator(_anchored)] | None = Field(
         None,
         description="A [pretrained encoder](models.md#a-pretrained-encoder) for titles: a folder, or "
         "a model on Hugging Face.",

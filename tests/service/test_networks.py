@@ -8,6 +8,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from penchant import encoder
 from penchant.errors import Invalid
+from penchant.settings import Settings
 from tests.support import hobbies
 from tests.support.client import Site
 from tests.support.hobbies import hobbies_in
@@ -87,10 +88,18 @@ def test_training_again_encodes_only_new_titles(reading_site, monkeypatch):
 
 
 def test_an_encoder_that_was_replaced_since_training_is_refused(tmp_path):
-    mark = encoder.Encoder(save_encoder(tmp_path), "cpu").mark
+    mark = encoder.Encoder(save_encoder(tmp_path, seed=3), "cpu").mark
     save_encoder(tmp_path, seed=1)
     with pytest.raises(Invalid, match="has changed since training"):
-        encoder.for_version(mark)
+        encoder.for_version(mark, None)
+
+
+def test_a_version_finds_its_encoder_from_another_directory_or_where_the_setting_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mark = encoder.Encoder(Settings(text_encoder=save_encoder("first", seed=2)).text_encoder, "cpu").mark
+    assert mark.name == str(tmp_path / "first")
+    moved = str((tmp_path / "first").rename(tmp_path / "second"))
+    assert encoder.for_version(mark, moved).mark.name == moved
 
 
 def test_a_job_says_why_the_encoder_is_not_to_be_had(tmp_path, monkeypatch):

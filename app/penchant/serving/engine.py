@@ -50,7 +50,7 @@ class Engine:
             if not degraded and any(map(self._replica.lacks, named)):
                 # A training may have ended this moment, and that is worth a look before saying no.
                 with suppress(Unavailable):
-                    self._load_versions()
+                    self._load_versions(retry=False)
             outcomes = answers.answer(requests, self._replica, profiles)
             profiles.write_back()
         for outcome in outcomes:
@@ -112,14 +112,13 @@ class Engine:
             self._replica = Replica(self._deployment, connection)
         self._load_versions()
 
-    def _load_versions(self) -> None:
+    def _load_versions(self, *, retry: bool = True) -> None:
         with self._lock:
             replica, live = self._replica, self._link.read(versions.live, QUICK_SECONDS)
         for model, bundle in live.items():
-            loaded = replica.versions.get(model)
-            if (loaded and loaded.bundle) != bundle and time.monotonic() >= self._next_try.get(
-                bundle.version, 0
-            ):
+            loaded, next_try = replica.versions.get(model), self._next_try.get(bundle.version)
+            is_due = next_try is None or (retry and time.monotonic() >= next_try)
+            if (loaded and loaded.bundle) != bundle and is_due:
                 self._load(replica, bundle)
 
     def _load(self, replica: Replica, bundle: Bundle) -> None:

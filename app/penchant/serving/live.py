@@ -21,7 +21,7 @@ from penchant_models.registry import model_type
 from penchant_models.world import ItemTable
 
 _MOST_CACHED_ITEMS = 1_000  # more at once are quicker to encode than to look up
-_MOST_READ_AT_ONCE = 64
+_MOST_READ_AT_ONCE = 16
 
 
 @dataclass
@@ -39,7 +39,9 @@ class Live:
         manifest, arrays = deployment.bundles.load(bundle)
         kind = model_type(manifest.model)
         model = kind(kind.params_type.model_validate(manifest.params), arrays)
-        encoder = for_version(manifest.encoder) if manifest.encoder else None
+        encoder = (
+            for_version(manifest.encoder, deployment.settings.text_encoder) if manifest.encoder else None
+        )
         return cls(bundle.model, model, manifest.signals, model.item_table(), bundle, encoder)
 
     @classmethod

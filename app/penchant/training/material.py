@@ -28,6 +28,10 @@ def gather(deployment: Deployment, run: Run, *, meanings: bool) -> Material:
         meanings and settings.text_encoder and any(item.title or item.text for item in stored.data.items)
     ):
         return stored
+    import torch
+
+    # Its threads wait for each other by spinning, so one that shares a core with a server stalls them all.
+    torch.set_num_threads(max(1, torch.get_num_threads() - 1))
     # The version records where the model was trained, whatever the encoder ran on.
     reader = encoder.Encoder(settings.text_encoder, torch_device(Run(run.wanted)) or "cpu")
     return stored._replace(
