@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,11 +28,12 @@ def direct(x, y, count):
     return z
 
 
-@pytest.mark.parametrize("library", [np, torch], ids=["numpy", "torch"])
+@pytest.mark.parametrize("library", [scipy, torch], ids=["scipy", "torch"])
 @given(vectors, vectors)
 def test_the_convolution_is_the_direct_sum_for_any_two_lengths(library, x, y):
     count = feature_count(len(x), len(y))
-    found = convolve(library, *(spectra(library, library.asarray(v), count) for v in (x, y)), count)
+    array = torch.tensor if library is torch else np.array
+    found = convolve(library, *(spectra(library, array(v), count) for v in (x, y)), count)
     assert count >= len(x) + len(y) - 1
     np.testing.assert_allclose(found.tolist(), direct(x, y, count), atol=1e-9)
 

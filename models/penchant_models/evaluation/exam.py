@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from penchant_models.data import Events, Keys, Kind, Snapshot, User
 from penchant_models.evaluation import metrics
@@ -62,7 +63,8 @@ class Exam:
         """For a model trained on the plan's training part. A measure with no data is left out."""
         world = World(model.item_table(), self._shelf, Trend())
         world.trend.add(self._events[~self._held])
-        return self._rate(model, world) | (self._rank(model, world, report) if lists else {})
+        with threadpool_limits(1, "blas"):  # as when serving: these products are too small to share
+            return self._rate(model, world) | (self._rank(model, world, report) if lists else {})
 
     def _rate(self, model: Model[Any], world: World) -> dict[str, float]:
         if not model.predicts_ratings or not self._ratings:

@@ -32,6 +32,7 @@ from penchant_models.neural.fields import Fields
 from penchant_models.world import World
 
 _PROBES = 512  # items that stand for the whole catalogue
+_NEGATIVE_PROBES = 128
 _DECAYS = {"clicks": 0.4, "ratings": 2.0}
 _LATITUDE = 15  # how much more users vary than their trained vectors, which decay has shrunk
 _NOTHING = Description((), {})
@@ -50,7 +51,7 @@ class Cclfm(FactorModel[CclfmParams]):
 
     def __init__(self, params: CclfmParams, arrays: Arrays) -> None:
         super().__init__(params, arrays)
-        self._head = Head(arrays["head"].astype(np.float64), float(arrays["bias"]), not self.predicts_ratings)
+        self._head = Head(arrays["head"], float(arrays["bias"]), not self.predicts_ratings)
         self._users, self._items = (
             _Side(unnest(name, arrays), params.factors) for name in ("users", "items")
         )
@@ -156,7 +157,7 @@ class Cclfm(FactorModel[CclfmParams]):
         items = world.items.take("vector", pairs.item)
         if self.predicts_ratings:
             return Cases(items, self._scale.standard(pairs.value), np.ones(count))
-        probes = self.arrays["probes"]
+        probes = self.arrays["probes"][:_NEGATIVE_PROBES]
         sizes = (count, len(probes))
         weights = np.repeat([1, self.params.negatives * count / len(probes)], sizes)
         return Cases(np.vstack([items, probes]), np.repeat([1.0, 0.0], sizes), weights)

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.fft
 from scipy.special import expit
 
 from penchant_models.data import Floats
 from penchant_models.neural.convolution import convolve, spectra
 
 _ROUNDS = 4
-_HALVINGS = 5
+_SHORTENINGS = 2.0 ** np.arange(5)[:, None]
+_LEAST_GAIN = 0.05  # in log-likelihood
 
 
 class Cases(NamedTuple):
@@ -20,6 +22,12 @@ class Cases(NamedTuple):
     weights: Floats
 
 
+class _Trial(NamedTuple):
+    cost: float
+    shift: Floats
+    features: Floats
+
+
 class Head(NamedTuple):
     weights: Floats
     bias: float
@@ -27,53 +35,47 @@ class Head(NamedTuple):
 
     def scores(self, user: Floats, items: Floats) -> Floats:
         """In double precision, so that the order of the sums does not show in the result."""
-        return self._scores(self._features(user, items))
+        scores: Floats = self._features(user.astype(np.float64), items) @ self.weights + self.bias
+        return scores
 
     def adjust(self, user: Floats, precision: Floats, before: Cases, now: Cases) -> Floats:
         """The vector of a user who was fitted to `before`, moved to fit `now` by Gauss-Newton steps.
 
         Only its id part moves, which is as long as the `precision` of its prior.
         """
-        size, start = len(precision), user.astype(np.float64)
+        size = len(precision)
         # What held the vector in place against the old cases is taken to hold it still.
-        hold = -self._slopes(start, before, size)[0]
+        hold = -self._slopes(self._features(user, before.items), before, size)[0]
 
-        def cost(shift: Floats) -> float:
-            scores = self.scores(_shifted(start, shift), now.items)
-            losses = (
-                np.logaddexp(0, scores) - now.wanted * scores
-                if self.logistic
-                else (scores - now.wanted) ** 2 / 2
-            )
-            return float(now.weights @ losses + shift @ (hold + precision @ shift / 2))
+        def tried(shift: Floats) -> _Trial:
+            features = self._features(_shifted(user, shift), now.items)
+            scores = features @ self.weights + self.bias
+            losses = (np.logaddexp(0, scores) if self.logistic else scores**2 / 2) - now.wanted * scores
+            cost = now.weights @ losses + shift @ (hold + precision @ shift / 2)
+            return _Trial(float(cost), shift, features)
 
-        shift, least = np.zeros(size), cost(np.zeros(size))
+        best = tried(np.zeros(size))
         for _ in range(_ROUNDS):
-            gradient, curvature = self._slopes(_shifted(start, shift), now, size)
-            step = np.linalg.solve(curvature + precision, gradient + hold + precision @ shift)
-            for tried in (shift - step / 2**n for n in range(_HALVINGS)):
-                if (found := cost(tried)) < least:
-                    shift, least = tried, found
-                    break
-            else:
+            gradient, curvature = self._slopes(best.features, now, size)
+            step = np.linalg.solve(curvature + precision, gradient + hold + precision @ best.shift)
+            last, trials = best, map(tried, best.shift - step / _SHORTENINGS)
+            best = next((trial for trial in trials if trial.cost < last.cost), last)
+            if last.cost - best.cost < _LEAST_GAIN:
                 break
-        return _shifted(start, shift)
+        return _shifted(user, best.shift)
 
     def _features(self, user: Floats, items: Floats) -> Floats:
         # The convolution is linear in the item, so for one user it is one matrix.
-        count, units = len(self.weights), np.eye(items.shape[1])
-        matrix = convolve(np, spectra(np, user.astype(np.float64), count), spectra(np, units, count), count)
-        return (items @ matrix).clip(-1, 1)
+        count, units = len(self.weights), np.eye(items.shape[1], dtype=user.dtype)
+        features = items @ convolve(scipy, spectra(scipy, user, count), spectra(scipy, units, count), count)
+        return features.clip(-1, 1, out=features)
 
-    def _scores(self, features: Floats) -> Floats:
-        return features @ self.weights + self.bias
-
-    def _slopes(self, user: Floats, cases: Cases, size: int) -> tuple[Floats, Floats]:
+    def _slopes(self, features: Floats, cases: Cases, size: int) -> tuple[Floats, Floats]:
         """The loss's gradient and its Gauss-Newton curvature, in the first `size` entries of the vector."""
-        count, features = len(self.weights), self._features(user, cases.items)
-        passed = spectra(np, (np.abs(features) < 1) * self.weights, count)
-        slopes = convolve(np, passed, spectra(np, cases.items, count).conj(), count)[:, :size]
-        predicted, bends = self._scores(features), cases.weights
+        count = len(self.weights)
+        passed = spectra(scipy, (np.abs(features) < 1) * self.weights, count)
+        slopes = convolve(scipy, passed, spectra(scipy, cases.items, count).conj(), count)[:, :size]
+        predicted, bends = features @ self.weights + self.bias, cases.weights
         if self.logistic:
             predicted = expit(predicted)
             bends = bends * predicted * (1 - predicted)
@@ -81,4 +83,4 @@ class Head(NamedTuple):
 
 
 def _shifted(user: Floats, shift: Floats) -> Floats:
-    return np.append(user[: len(shift)] + shift, user[len(shift) :])
+    return np.append(user[: len(shift)] + shift.astype(user.dtype), user[len(shift) :])

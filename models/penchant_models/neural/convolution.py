@@ -1,10 +1,15 @@
-"""CCLFM's middle layer, for numpy's arrays and torch's alike."""
+"""CCLFM's middle layer, with the transforms of scipy or of torch as its `library`."""
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scipy.fft import next_fast_len
 
-T = TypeVar("T")
+from penchant_models.data import Array
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+T = TypeVar("T", Array, "Tensor")
 
 
 def feature_count(user_width: int, item_width: int) -> int:
@@ -22,5 +27,5 @@ def convolve(library: Any, signals: T, kernels: T, count: int) -> T:
 
     Swapping the two only reverses z, so it does not matter which is the longer.
     """
-    found: T = library.fft.irfft(signals * library.conj(kernels), count)
+    found: T = library.fft.irfft(signals * kernels.conj(), count)
     return found
