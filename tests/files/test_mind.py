@@ -21,9 +21,9 @@ LISTS = (
 )
 
 
-def resaved(text):
+def resaved(text, **options):
     rows = [line.split("\t") for line in text.splitlines()]
-    csv.writer(file := io.StringIO(), "excel-tab").writerows([["Name"] * len(rows[0]), *rows])
+    csv.writer(file := io.StringIO(), "excel-tab", **options).writerows([["Name"] * len(rows[0]), *rows])
     return file.getvalue().encode()
 
 
@@ -43,8 +43,9 @@ def load(site, folder, lists=LISTS, save=str.encode, ending=""):
         {"save": lambda text: gzip.compress(text.encode()), "ending": ".gz"},
         {"save": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")},
         {"save": resaved},
+        {"save": lambda text: resaved(text, quoting=csv.QUOTE_ALL)},
     ],
-    ids=["plain", "gzipped", "windows", "spreadsheet"],
+    ids=["plain", "gzipped", "windows", "spreadsheet", "quoted"],
 )
 def test_the_layout_is_read_once_with_quotes_as_text(site, tmp_path, saved):
     assert [load(site, tmp_path, **saved).stored for _ in range(2)] == [10, 0]
@@ -94,6 +95,10 @@ def test_a_bad_row_is_named_and_nothing_is_stored(site, tmp_path, old, new, caus
     with pytest.raises(Invalid, match=cause):
         load(site, tmp_path, LISTS.replace(old, new))
     assert not list(exporter.records(site.db, "items"))
+
+
+def test_a_first_row_whose_id_has_no_digit_is_not_taken_for_a_header(site, tmp_path):
+    assert load(site, tmp_path, "first" + LISTS[1:]).stored == 10
 
 
 def test_news_with_a_column_of_row_numbers_is_refused(site, tmp_path):

@@ -48,10 +48,12 @@ def _read(folder: Path, name: str, encoding: str, scratch: Path) -> Table:
     table = split(path, "\t", _FILES[name], scratch, encoding)
     cell, tidy = pl.exclude(LINE), table.spool.sibling()
     unquoted = cell.str.slice(1).str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+    all_quoted = pl.col("0").str.starts_with('"')
+    is_quoted = cell.str.contains(_REQUOTED) | (all_quoted & cell.str.contains('^".*"$'))
     for frame in table.spool:
-        is_header = (pl.col(LINE) == 1) & ~pl.col("0").fill_null("").str.contains("[0-9]")
+        is_header = (pl.col(LINE) == 1) & ~pl.any_horizontal(cell.str.contains("[0-9]").fill_null(False))
         rows = frame.filter(~is_header).with_columns(
-            pl.when(cell.str.contains(_REQUOTED)).then(unquoted).otherwise(cell)
+            pl.when(is_quoted).then(unquoted.replace("", None)).otherwise(cell)
         )
         for place in map(table.header.index, _NEEDED[name]):
             for line in rows.filter(pl.col(str(place)).is_null())[LINE].head(1):
