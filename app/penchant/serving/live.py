@@ -63,11 +63,10 @@ class Live:
         if self.bundle is None or not self.model.traits.needs_training:
             return
         items = [described(row) for row in rows if row.revision > self.bundle.revision]
+        self.unread.update((item.key, item) for item in items)
         if self.encoder and len(items) > _MOST_READ_AT_ONCE:
             self.items.put(np.array([item.key for item in items]), self.model.encode_items(items))
-            self.unread.update((item.key, item) for item in items)
         elif items:
-            self.unread.update((item.key, item) for item in items)
             self.put(items, self.encode(items, cache))
 
     def put(self, items: Sequence[Item], encoded: Arrays) -> None:

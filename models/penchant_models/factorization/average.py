@@ -6,7 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from penchant_models.data import Arrays, Snapshot, User
-from penchant_models.factorization.rating import Rated, RatingModel, item_vectors, means, user_vectors
+from penchant_models.factorization.rating import (
+    Rated,
+    RatingModel,
+    item_vectors,
+    means,
+    placed_ratings,
+    user_vectors,
+)
 from penchant_models.model import Params, Run, Traits, Tuned
 from penchant_models.world import World
 
@@ -42,7 +49,7 @@ class Average(RatingModel[AverageParams]):
         )
 
     def fold_in(self, user: User, world: World) -> Arrays | None:
-        rated = self.placed_ratings(user.history, world)
+        rated = placed_ratings(user.history, world)
         if not len(rated.item):
             return None
         offsets = self.scale.standard(rated.value) - world.items.take("vector", rated.item)[:, 1]

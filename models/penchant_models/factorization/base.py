@@ -96,7 +96,7 @@ class FactorModel(Model[P]):
         return row if row < len(keys) and keys[row] == user.key else None
 
     def encode_similar(self, items: Keys, world: World) -> Taste | None:
-        items = items[world.items.basis[items] != Basis.NOTHING]
+        items = items[world.items.placed(items)]
         if not len(items):
             return None
         vectors = world.items.take("vector", items)

@@ -8,7 +8,7 @@ import numpy as np
 
 from penchant_models.data import Array, Arrays, Events, Floats, Kind, Snapshot, User, nest, unnest
 from penchant_models.factorization import smoothing
-from penchant_models.factorization.rating import RatingModel, item_vectors, user_vectors
+from penchant_models.factorization.rating import RatingModel, item_vectors, placed_ratings, user_vectors
 from penchant_models.factorization.solvers.problem import (
     ATTRIBUTES,
     CONSTANT,
@@ -92,7 +92,7 @@ class LatentModel(RatingModel[P]):
     def fold_in(self, user: User, world: World) -> Arrays | None:
         row, history, terms = self.trained_row(user), user.history, self._terms
         fresh = user.fresh | (row is None)
-        rated = self.placed_ratings(history, world, every=terms.smoothing > 0)
+        rated = placed_ratings(history, world, every=terms.smoothing > 0)
         shift = self._implicit(history) - self._implicit(history[~fresh]) if fresh.any() else np.zeros(1)
         if row is None and not len(rated.item) and not shift.any():
             return None

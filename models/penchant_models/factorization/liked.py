@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from penchant_models.data import Events, Floats, Keys
 from penchant_models.feedback import NOTHING_LIKED, Pairs, likings
 from penchant_models.model import Run, TrainingError
-from penchant_models.world import Basis, World
+from penchant_models.world import World
 
 
 class Liked(NamedTuple):
@@ -33,7 +33,7 @@ class Liked(NamedTuple):
 def liked_and_placed(history: Events, world: World) -> Pairs:
     """A user's likings among the items that have a vector."""
     liked = likings(history)
-    return liked.where(world.items.basis[liked.item] != Basis.NOTHING)
+    return liked.where(world.items.placed(liked.item))
 
 
 def fit_implicit(

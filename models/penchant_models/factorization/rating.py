@@ -8,7 +8,7 @@ from penchant_models.data import Array, Events, Floats, Keys, Kind
 from penchant_models.factorization.base import FactorModel
 from penchant_models.feedback import Pairs, latest_ratings, usual_range
 from penchant_models.model import P, Taste, TrainingError, Traits
-from penchant_models.world import Basis, World
+from penchant_models.world import World
 
 _BIAS_ROUNDS = 8
 
@@ -50,6 +50,12 @@ def ratings_in(events: Events, *, every: bool) -> Pairs:
     rows = np.flatnonzero(events.kind == Kind.RATING)
     rows = rows[np.argsort(events.user[rows], kind="stable")]
     return Pairs(events.user[rows], events.item[rows], events.value[rows], rows)
+
+
+def placed_ratings(history: Events, world: World, *, every: bool = False) -> Pairs:
+    """A user's ratings of the items that have a vector."""
+    rated = ratings_in(history, every=every)
+    return rated.where(world.items.placed(rated.item))
 
 
 def dense(keys: Keys) -> tuple[Keys, Keys]:
@@ -128,10 +134,6 @@ class RatingModel(FactorModel[P]):
         """A user's factors and bias, laid out to meet the items' vectors."""
         vector: Floats = user_vectors(own[None, :-1], own[-1:], self.factors + self.bias_columns)[0]
         return vector
-
-    def placed_ratings(self, history: Events, world: World, *, every: bool = False) -> Pairs:
-        rated = ratings_in(history, every=every)
-        return rated.where(world.items.basis[rated.item] != Basis.NOTHING)
 
     def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
         standard = np.zeros(len(items))  # the mean rating, where neither user nor item is known

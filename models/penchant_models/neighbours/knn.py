@@ -9,7 +9,13 @@ import scipy.sparse as sp
 from pydantic import Field
 
 from penchant_models.data import Array, Arrays, Floats, Keys, Snapshot, User, nest, unnest
-from penchant_models.factorization.rating import Rated, RatingModel, item_vectors, user_vectors
+from penchant_models.factorization.rating import (
+    Rated,
+    RatingModel,
+    item_vectors,
+    placed_ratings,
+    user_vectors,
+)
 from penchant_models.features import Sparse
 from penchant_models.model import Params, Run, Taste, Tuned
 from penchant_models.world import Basis, World
@@ -65,7 +71,7 @@ class Knn(RatingModel[KnnParams]):
         )
 
     def fold_in(self, user: User, world: World) -> Arrays | None:
-        rated = self.placed_ratings(user.history, world)
+        rated = placed_ratings(user.history, world)
         if not len(rated.item):
             return None
         items = world.items.take("vector", rated.item)

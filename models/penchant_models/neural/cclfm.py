@@ -21,9 +21,8 @@ from penchant_models.data import (
 )
 from penchant_models.factorization.base import FactorModel
 from penchant_models.factorization.liked import Liked, liked_and_placed
-from penchant_models.factorization.rating import Rated, Scale
+from penchant_models.factorization.rating import Rated, Scale, placed_ratings
 from penchant_models.features import Description
-from penchant_models.feedback import latest_ratings
 from penchant_models.learning.devices import torch_device
 from penchant_models.model import Run, Taste, TrainingError, Traits
 from penchant_models.neural.cclfm_head import Cases, Head
@@ -147,11 +146,7 @@ class Cclfm(FactorModel[CclfmParams]):
 
     def _cases(self, history: Events, world: World) -> Cases | None:
         """What training would see of this history, with the probes in the place of random items."""
-        if self.predicts_ratings:
-            pairs = latest_ratings(history)
-            pairs = pairs.where(world.items.placed(pairs.item))
-        else:
-            pairs = liked_and_placed(history, world)
+        pairs = placed_ratings(history, world) if self.predicts_ratings else liked_and_placed(history, world)
         if not (count := len(pairs.item)):
             return None
         items = world.items.take("vector", pairs.item)

@@ -14,7 +14,7 @@ from penchant_models.neural.clicks import Clicks, click_rows
 from penchant_models.neural.fields import Fields
 from penchant_models.neural.lstur_params import LsturParams
 from penchant_models.neural.titles import Lexicon
-from penchant_models.world import Basis, World
+from penchant_models.world import World
 
 _AT_ONCE = 2_048
 _NOTHING_DESCRIBED = (
@@ -98,7 +98,7 @@ class Lstur(FactorModel[LsturParams]):
         import torch
 
         clicked = user.history.item[click_rows(user.history)]
-        clicked = clicked[world.items.basis[clicked] != Basis.NOTHING][-self.params.window :]
+        clicked = clicked[world.items.placed(clicked)][-self.params.window :]
         row, trained = self.trained_row(user), self.arrays["long_term"]
         if not len(clicked) or (row is None and self.params.variant == "long"):
             return None
