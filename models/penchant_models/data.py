@@ -63,6 +63,7 @@ class Item(NamedTuple):
     tags: Sequence[str] | None = None
     attributes: Attributes | None = None
     meaning: Floats | None = None  # its title as a pretrained encoder reads it
+    published_at: float = np.inf  # infinite if unknown
 
 
 class User(NamedTuple):
@@ -72,6 +73,7 @@ class User(NamedTuple):
     history: Events
     fresh: Flags  # which events of the history the model was not trained on
     attributes: Attributes
+    passed: Keys = NO_KEYS  # the items of their latest impressions, which `history` leaves out
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,17 @@ class Column:
             self._room = np.full((size + size // 4, *self.rows.shape[1:]), self._fill, self.rows.dtype)
             self._room[: len(self.rows)] = self.rows
         self.rows = self._room[: max(size, len(self.rows))]
+
+    def resize(self, size: int) -> None:
+        """Rows that were cut off come back as they were."""
+        self.grow(size)
+        self.rows = self._room[:size]
+
+
+def dense(keys: Keys) -> tuple[Keys, Keys]:
+    """The distinct keys in order, and each key's place among them."""
+    present = np.bincount(keys) > 0
+    return np.flatnonzero(present).astype(np.int32), (np.cumsum(present, dtype=np.int32) - 1)[keys]
 
 
 def nest(prefix: str, arrays: Arrays) -> dict[str, Array]:

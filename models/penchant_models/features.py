@@ -80,8 +80,8 @@ class Vocabulary:
         return len(self.arrays["hashes"])
 
     @classmethod
-    def fit(cls, described: Sequence[Description], least: int) -> tuple[Self, Sparse]:
-        """Keeps the features that at least `least` rows have, and gives those rows too."""
+    def open(cls, described: Sequence[Description]) -> Self:
+        """One that knows only how numbers are spread, and so can give `tokens` but no `rows`."""
         numbers = defaultdict(list)
         for description in described:
             for name, value in description.labels.items():
@@ -94,16 +94,21 @@ class Vocabulary:
             "numeric": np.array(list(numbers), np.uint64),
             "edges": np.reshape(edges, (-1, len(_OCTILES))),
         }
-        vocabulary = cls(arrays)
-        tokens = vocabulary._tokens(described)
+        return cls(arrays)
+
+    @classmethod
+    def fit(cls, described: Sequence[Description], least: int) -> tuple[Self, Sparse]:
+        """Keeps the features that at least `least` rows have, and gives those rows too."""
+        vocabulary = cls.open(described)
+        tokens = vocabulary.tokens(described)
         hashes, counts = np.unique(tokens[1], return_counts=True)
         kept = np.argsort(-counts, kind="stable")[:_MOST_FEATURES]
         kept = np.sort(kept[counts[kept] >= least])
-        arrays["hashes"] = hashes[kept]
+        vocabulary.arrays = {**vocabulary.arrays, "hashes": hashes[kept]}
         return vocabulary, vocabulary._matrix(len(described), *tokens)
 
     def rows(self, described: Sequence[Description]) -> Sparse:
-        return self._matrix(len(described), *self._tokens(described))
+        return self._matrix(len(described), *self.tokens(described))
 
     def _fields(self, description: Description) -> Iterator[set[str]]:
         for text in description.texts:
@@ -118,7 +123,7 @@ class Vocabulary:
             else:
                 yield {f"{name}={_folded(label)}" for label in value}
 
-    def _tokens(self, described: Sequence[Description]) -> tuple[Array, Array, Array]:
+    def tokens(self, described: Sequence[Description]) -> tuple[Array, Array, Array]:
         """Row, hash and weight of every token. Each field weighs the same, however many tokens it has."""
         rows, sizes, hashes = [], [], list[int]()
         for row, description in enumerate(described):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -15,6 +15,7 @@ from penchant_models.world import Basis, ItemTable, World
 Device = Literal["auto", "cpu", "cuda"]
 Source = Literal["personal", "attributes", "similar", "trending", "newest", "baseline"]
 WINDOW = 1_000  # the most recent events of a user that a model is given when serving
+PASSED_WINDOW = 200  # likewise of their impressions
 
 
 class TrainingError(Exception):
@@ -45,6 +46,8 @@ class Traits:
     needs_training: bool = True
     needs_ratings: bool = False
     timed: bool = False  # whether `at` moves its predictions
+    resumes: bool = False  # whether training can start from an earlier version
+    together: bool = False  # whether it knows which items are had together
     rough_scan: int = 0  # if `scan` only approximates `score`: how many of its best items are scored
 
 
@@ -56,6 +59,8 @@ class Run:
     report: Callable[[float], None] = lambda done: None
     devices: set[str] = field(default_factory=set)  # those used so far, by any part
     rehearse_gpu: bool = False  # takes the GPU's way through torch, but on the CPU
+    earlier: "Model[Any] | None" = None  # a version of the same model and data, to start from
+    clock: Callable[[], float] = lambda: 0.0  # seconds. Without one, a time budget rests on estimates.
 
     @property
     def device(self) -> str:
@@ -106,6 +111,11 @@ class Model(ABC, Generic[P]):
     def predicts_ratings(self) -> bool:
         return self.traits.needs_ratings
 
+    @property
+    def findings(self) -> dict[str, float]:
+        """What training itself measured on events that it held back."""
+        return {name: float(value) for name, value in unnest("found", self.arrays).items()}
+
     def item_table(self) -> ItemTable:
         return ItemTable(unnest("item", self.arrays))
 
@@ -120,6 +130,14 @@ class Model(ABC, Generic[P]):
     @abstractmethod
     def encode_similar(self, items: Keys, world: World) -> Taste | None:
         """A taste for items like these; None if the model knows none of them."""
+
+    def encode_together(self, items: Keys, world: World) -> Taste | None:
+        """A taste for what is had with these items, if its traits say that it knows."""
+        raise NotImplementedError
+
+    def prepare(self, taste: Taste, at: float, world: World) -> Taste:
+        """The taste as `scan` and `score` take it, with the work that they share done once."""
+        return taste
 
     @abstractmethod
     def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:

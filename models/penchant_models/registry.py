@@ -11,9 +11,13 @@ from penchant_models.model import Model, Params, Run, TrainingError
 from penchant_models.trend import best_evidence
 
 MODELS = {
+    "auto": "penchant_models.auto.model:Auto",
     "trending": "penchant_models.trending:Trending",
     "als": "penchant_models.factorization.als:Als",
     "bpr": "penchant_models.factorization.bpr:Bpr",
+    "ease": "penchant_models.neighbours.ease:Ease",
+    "follows": "penchant_models.neighbours.follows:Follows",
+    "content": "penchant_models.neighbours.content:Content",
     "mf": "penchant_models.factorization.mf:Mf",
     "temporal": "penchant_models.factorization.temporal:Temporal",
     "tfes": "penchant_models.factorization.tfes:Tfes",
@@ -23,7 +27,7 @@ MODELS = {
     "knn": "penchant_models.neighbours.knn:Knn",
     "average": "penchant_models.factorization.average:Average",
 }
-DEFAULT = "als"
+DEFAULT = "auto"
 
 
 def model_type(name: str) -> type[Model[Any]]:

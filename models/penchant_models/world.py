@@ -1,11 +1,13 @@
 """What a model may read when it serves, beyond its own parameters."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
-from penchant_models.data import UNKNOWN, Array, Arrays, Column, Flags, Floats, Keys
+from penchant_models.data import UNKNOWN, Array, Arrays, Column, Flags, Floats, Keys, unnest
 from penchant_models.shelf import Shelf
 from penchant_models.trend import Trend
 
@@ -16,16 +18,19 @@ class Basis(IntEnum):
     NOTHING = 0
     FIELDS = 1
     EVENTS = 2
+    COUNTS = 3  # the live ones alone
 
 
 class ItemTable:
     """A model's arrays with one row an item. One of them is `basis`.
 
     The trained rows are never written, so they can stay mapped from the bundle and be shared between
-    processes. Rows of items added or changed since are kept beside them.
+    processes. Rows of items added or changed since are kept beside them. A model that is made of others
+    has their tables as `parts`, whose rows it puts under names that start with the part's and a dot.
     """
 
-    def __init__(self, trained: Arrays) -> None:
+    def __init__(self, trained: Arrays, parts: Mapping[str, "ItemTable"] | None = None) -> None:
+        self.parts = parts or {}
         self._trained = trained = {"basis": np.zeros(0, np.int8), **trained}
         self._basis = Column(trained["basis"])
         self._trained_size = len(self._basis.rows)
@@ -36,6 +41,11 @@ class ItemTable:
     @property
     def basis(self) -> Array:
         return self._basis.rows
+
+    @property
+    def added(self) -> Keys:
+        """The items whose rows are not the trained ones."""
+        return self._added_keys.rows
 
     def placed(self, keys: Keys) -> Flags:
         """Which of these items have rows. They may be `UNKNOWN`."""
@@ -51,6 +61,9 @@ class ItemTable:
     def put(self, keys: Keys, arrays: Arrays) -> None:
         """Adds or replaces the rows of these distinct items."""
         self.grow(int(keys.max(initial=-1)) + 1)
+        for name, part in self.parts.items():
+            part.put(keys, unnest(name, arrays))
+        arrays = {name: rows for name, rows in arrays.items() if "." not in name}
         unslotted = keys[self._slots.rows[keys] == UNKNOWN]
         used = len(self._added_keys.rows)
         self._slots.rows[unslotted] = used + np.arange(len(unslotted))
@@ -89,3 +102,7 @@ class World:
     def __post_init__(self) -> None:
         self.items.grow(len(self.shelf))
         self.trend.grow(len(self.shelf))
+
+    @cached_property
+    def parts(self) -> dict[str, "World"]:
+        return {name: World(items, self.shelf, self.trend) for name, items in self.items.parts.items()}

@@ -24,7 +24,7 @@ def test_import_train_recommend_status_and_export(storage, tmp_path):
         (path := tmp_path / f"{kind}.json").write_text(json.dumps(records))
         assert f"Would store {len(records):,} {kind}" in say("import", kind, path, "--dry-run")
         assert f"Stored {len(records):,} {kind}" in say("import", kind, path)
-    assert "is live" in say("train", "--param", "factors=8")
+    assert "is live" in say("train", "--param", "seconds=2")
     assert say("recommend", "sailing:fan1").count("personal  sailing gear") == 10
     answer = json.loads(say("recommend", "sailing:fan1", "-k", 3, "--json"))
     assert len(answer["items"]) == 3
@@ -49,7 +49,8 @@ def test_evaluate_gives_a_table_json_and_a_plot_and_makes_nothing_live(tmp_path)
     assert (len(als.split()), len(average.split()), "diverged" in failed) == (7, 10, True)
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     whole = json.loads(run(settings, "evaluate", "--json", "--split", "last", "--lists", 30).stdout)
-    assert [result["model"] for result in whole["models"] if result["metrics"]["ndcg"] >= 0] == list(MODELS)
+    assert [result["model"] for result in whole["models"] if "ndcg" not in result["metrics"]] == ["content"]
+    assert len(whole["models"]) == len(MODELS)
     assert (
         "penchant train knn --param" in run(settings, "evaluate", "knn", "--tune", "--tune-seconds", 1).stdout
     )

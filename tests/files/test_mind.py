@@ -8,7 +8,7 @@ import pytest
 from penchant.errors import Invalid
 from penchant.files import exporter, mind
 from penchant.store import arrays
-from penchant_models.neural.clicks import Clicks
+from penchant_models.clicks import Clicks
 
 NEWS = (
     'N1\tsports\tgolf\t"Quoted start\tAn abstract\thttps://example.com/1\t[]\t[]\n'
@@ -78,7 +78,7 @@ def test_history_comes_first_and_never_trends_and_lists_reach_training(site, api
         "N2",
         "N1",
     ]
-    data, _, _ = arrays.snapshot(site.db, {})
+    data = arrays.snapshot(site.db, {})[0]
     assert len(set(data.events.shown_in.tolist())) == 4
     assert Clicks.of(data.events).passed_count.tolist() == [0, 0, 1, 0, 0]
 

@@ -8,10 +8,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from penchant_models.clicks import Clicks, click_rows
 from penchant_models.data import Item, Snapshot
 from penchant_models.features import Description
 from penchant_models.model import Run, TrainingError
-from penchant_models.neural.clicks import Clicks, click_rows
 from penchant_models.neural.emphasis import emphasis
 from penchant_models.neural.fields import Fields
 from penchant_models.neural.lstur_network import Articles, TitleEncoder

@@ -19,7 +19,7 @@ def reader(shop):
 
 def test_a_trained_user_gets_a_personal_list(reader):
     answer = reader.get("/v1/recommendations", user="sailing:fan1", k=7)
-    assert (answer["model"], len(answer["items"])) == ("als", 7)
+    assert (answer["model"], len(answer["items"])) == ("auto", 7)
     assert hobbies_in(entry["id"] for entry in answer["items"]) == {"sailing"}
     assert {entry["source"] for entry in answer["items"]} == {"personal"}
 
@@ -64,16 +64,17 @@ def test_history_and_attributes_count_for_one_call_alone(reader):
 
 def test_an_item_described_after_the_click_on_it_shapes_the_list(writer, reader):
     writer.click("early bird", "mystery")
-    assert reader.sources(user="early bird") == {"trending"}
+    assert reader.sources(user="early bird", model="als") == {"trending"}
     writer.post("items", {"id": "mystery", "category": "sailing"})
     assert hobbies_in(reader.ids(user="early bird")) == {"sailing"}
+    assert hobbies_in(reader.ids(user="early bird", model="als")) == {"sailing"}
     writer.call("DELETE", "/v1/items/mystery")
 
 
 def test_a_new_item_is_placed_at_once_and_a_bare_one_comes_last(writer, reader):
     new = ["baking:new", "sailing:new", "bare"]
     writer.post("items", gear("baking", "new"), gear("sailing", "new"), {"id": "bare"})
-    entries = reader.answer(user="baking:fan4", candidates=new[::-1])["items"]
+    entries = reader.answer(user="baking:fan4", candidates=new[::-1], model="als")["items"]
     assert [entry["id"] for entry in entries] == new
     assert [entry["source"] for entry in entries] == ["attributes", "attributes", "newest"]
     for id_ in new:
@@ -119,12 +120,12 @@ def test_filters_apply_before_the_top_k(reader):
     assert reader.ids(user="baking:fan6", candidates=[]) == []
 
 
-@pytest.mark.parametrize("model", ["als", "mf", "trending"])
+@pytest.mark.parametrize("model", ["auto", "als", "mf", "trending"])
 def test_scores_agree_with_lists(reader, model):
     entries = reader.answer(user="baking:fan7", model=model, at=SOON)["items"]
     scores = reader.scores("baking:fan7", *(entry["id"] for entry in entries), model=model, at=SOON)
     assert [(s["score"], s["source"]) for s in scores] == [(e["score"], e["source"]) for e in entries]
-    assert {score["rating"] is None for score in scores} == {model != "mf"}
+    assert {score["rating"] is None for score in scores} == {model not in ("auto", "mf")}
 
 
 def test_an_unknown_user_or_item_scores_as_a_baseline(reader):
@@ -163,7 +164,7 @@ def test_before_any_training_lists_are_trending_and_then_newest(api):
     api.click("u", "liked", "loved", "loved", "liked", "loved", time=START)
     api.click("u", "loathed", type="dislike", time=START - 1)
     answer = api.answer(user="v")
-    assert (answer["model"], answer["version"]) == ("als", None)
+    assert (answer["model"], answer["version"]) == ("auto", None)
     assert [entry["id"] for entry in answer["items"]] == ["loved", "liked", "new", "old", "loathed"]
     assert [entry["source"] for entry in answer["items"]] == ["trending"] * 2 + ["newest"] * 3
     api.call("DELETE", "/v1/users/u")

@@ -45,28 +45,28 @@ def scheduled(site):
 
 
 def test_a_queued_job_trains_and_every_replica_swaps_by_itself(site, api):
-    queued = api.call("POST", "/v1/admin/retrain", {"params": {"factors": 8}})
-    assert (queued["status"], queued["model"]) == ("queued", "als")
+    queued = api.call("POST", "/v1/admin/retrain", {"params": {"seconds": 8}})
+    assert (queued["status"], queued["model"]) == ("queued", "auto")
     site.replicas.clear()
     site.run(jobs.claim(site.db))
     job = api.get(f"/v1/admin/jobs/{queued['id']}")
     assert (job["status"], job["progress"], job["device"], job["error"]) == ("succeeded", 1, "cpu", None)
     assert api.get("/v1/admin/jobs")["jobs"] == [job]
     (version,) = api.get("/v1/admin/models")["models"]
-    assert (version["version"], version["live"], version["params"]["factors"]) == (job["version"], True, 8)
+    assert (version["version"], version["live"], version["params"]["seconds"]) == (job["version"], True, 8)
     eventually(lambda: api.answer()["version"] == job["version"])
 
 
 def test_a_rollback_brings_back_the_old_answers_though_the_catalogue_grew(site, api):
-    first = site.train(factors=4).version
-    before = api.scores("baking:fan1", "baking:1")
+    first = site.train(seed=4).version
+    before = api.scores("baking:fan1", "baking:1", at=hobbies.SOON)
     api.post("items", hobbies.gear("baking", "new"))
-    second = site.train(factors=9).version
+    second = site.train(seed=9).version
     assert api.answer()["version"] == second
     assert api.call("POST", f"/v1/admin/models/{first}/activate")["rolled_back"] is True
     api.catch_up()
     assert live(api) == [first]
-    after = api.scores("baking:fan1", "baking:1", "baking:new")
+    after = api.scores("baking:fan1", "baking:1", "baking:new", at=hobbies.SOON)
     assert (after[:1], after[1]["source"]) == (before, "attributes")
     api.problem("POST", "/v1/admin/models/nothing/activate", 404)
 
@@ -149,11 +149,11 @@ def test_retraining_waits_for_data(site):
 
 def test_retraining_follows_growth_and_the_hour_and_keeps_parameters(site, api, wait):
     assert site.run(scheduled(site)).status == "succeeded"
-    site.train(factors=5)
+    site.train(seconds=5)
     wait(hours=2)
     assert scheduled(site) is None
     api.click("u", "baking:1")
-    assert site.run(scheduled(site)).params["factors"] == 5
+    assert site.run(scheduled(site)).params["seconds"] == 5
     api.click("u", "baking:2")
     wait(minutes=1)
     assert scheduled(site) is None
@@ -180,7 +180,7 @@ def test_retraining_never_undoes_a_rollback(site, api, wait):
 
 
 def test_a_damaged_bundle_is_never_served(site, api):
-    good, bad = site.train(factors=4).version, site.train(factors=5).version
+    good, bad = site.train().version, site.train().version
     api.call("POST", f"/v1/admin/models/{good}/activate")
     api.catch_up()
     site.deployment.bundles.delete(bad, versions.bundle(site.db, bad).size)
@@ -193,7 +193,7 @@ def test_a_damaged_bundle_is_never_served(site, api):
 
 
 def test_bundles_hold_no_ids_or_attribute_text(site, api):
-    for model in ("als", "bpr", "mf"):
+    for model in ("auto", "bpr", "mf"):
         site.train(model)
     contents = [path.read_bytes() for path in site.settings.data_dir.glob("models/*/*")]
     assert len(contents) == 3

@@ -1,6 +1,7 @@
 """The evaluate command."""
 
 import json
+import time
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -75,7 +76,7 @@ def evaluate(
         results = {}
         for label, order in orders.items():
             if models or exam.has_ratings or not registry.model_type(order.model).traits.needs_ratings:
-                run = Run(opened.settings.device, partial(show, f"Evaluating {label}"))
+                run = Run(opened.settings.device, partial(show, f"Evaluating {label}"), clock=time.monotonic)
                 results[label] = compare(order.model, order.params, exam, order.tune_seconds, run)
     if as_json:
         rows = [result.model_dump() for result in results.values()]

@@ -1,6 +1,7 @@
 """Commands that use a model: train and recommend."""
 
 import json
+import math
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -61,6 +62,14 @@ def train(
     print(f"Trained {name} on {events:,.0f} events in {seconds:.1f} s ({job.device}).")
     if measured := [f"{key} {job.metrics[key]:.3f}" for key in ("rmse", "ndcg") if key in job.metrics]:
         print(f"On a replay of the newest events: {', '.join(measured)}.")
+    if gains := {
+        key.removeprefix("adds."): gain for key, gain in job.metrics.items() if key.startswith("adds.")
+    }:
+        ranked = sorted(gains, key=gains.__getitem__, reverse=True)
+        shares = (
+            f"{name} {math.expm1(gains[name]):+.1%}" if gains[name] else f"{name} dropped" for name in ranked
+        )
+        print(f"How much likelier each member makes the right item: {', '.join(shares)}.")
     print(f"Version {job.version} is live.")
 
 

@@ -64,7 +64,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
             sample_shop.fill(opened.db)
         trained, key = bool(versions.live(connection)), opened.keys["api"]
     if not trained:
-        train()
+        train(param=["seconds=8"])
     header, url = f"curl -H 'Authorization: Bearer {key}'", server.url(host, port)
     print(f"\nAsk for a shopper's list:\n  {header} '{url}/v1/recommendations?user=shopper-1&k=5'")
     click = f'{{"events": [{{"user": "shopper-1", "item": "{sample_shop.EXAMPLE_ITEM}"}}]}}'

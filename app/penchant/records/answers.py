@@ -1,6 +1,6 @@
 """Requests for lists and scores, and their answers."""
 
-from typing import Annotated, NotRequired
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, ValidationError, WrapValidator
 from pydantic_core.core_schema import ValidatorFunctionWrapHandler
@@ -61,6 +61,8 @@ class SimilarRequest(ListRequest):
 
     item: Ids = Field(min_length=1, examples=[["kettle"]])
     """The item to resemble, or several, such as a cart."""
+    relation: Literal["alike", "together"] = "alike"
+    """`together` asks for what one user tends to have with them within an hour. Only `auto` knows that."""
 
 
 class Pair(Record):

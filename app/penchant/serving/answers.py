@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from penchant.errors import Problem
+from penchant.errors import Invalid, Problem
 from penchant.records.answers import (
     ListAnswer,
     PairScore,
@@ -78,7 +78,14 @@ def _query(
         if UNKNOWN in anchors:
             raise no_such_item(request.item[anchors.tolist().index(UNKNOWN)])
         ranker = replica.ranker(model)
-        taste = ranker.model.encode_similar(anchors, ranker.world)
+        if request.relation == "alike":
+            taste = ranker.model.encode_similar(anchors, ranker.world)
+        elif ranker.model.traits.together:
+            taste = ranker.model.encode_together(anchors, ranker.world)
+        elif model == DEFAULT:
+            taste = None  # it is not trained yet
+        else:
+            raise Invalid(f"relation: {model} does not know what is had together. Leave out `model`.")
         barred.append(anchors)
     elif request.history or request.attributes:
         history = history.with_clicks(catalogue.known_keys(request.history or ()), at)

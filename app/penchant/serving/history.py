@@ -13,7 +13,7 @@ from penchant.store.dialects import from_json
 from penchant.store.revisions import UserMark
 from penchant_models.data import NO_KEYS, UNKNOWN, Array, Keys, User
 from penchant_models.feedback import Log, Signals
-from penchant_models.model import WINDOW
+from penchant_models.model import PASSED_WINDOW, WINDOW
 
 _EVENT = np.dtype([("item", "<i4"), ("time", "<f8"), ("type", "<i4"), ("value", "<f4"), ("seq", "<i8")])
 _AFTER_EVERY_SNAPSHOT = np.iinfo(np.int64).max
@@ -29,6 +29,7 @@ class History(msgspec.Struct, frozen=True, array_like=True):
     attributes: str | None = None
     had: dict[str, bytes] = {}  # sorted item keys for each event type
     window: bytes = b""  # its `type` column indexes `had`
+    passed: bytes = b""  # the items of the latest impressions
 
     def is_continued_by(self, events: Histories) -> bool:
         """For events read from `last_seq` on. They do not after an erasure or a restored backup."""
@@ -37,9 +38,12 @@ class History(msgspec.Struct, frozen=True, array_like=True):
 
     def extended(self, mark: UserMark, attributes: str | None, events: Histories) -> Self:
         last = (int(events.seq[-1]), int(events.stamp[-1])) if len(events.seq) else (0, 0)
-        new = (events.seq > self.last_seq) & ~events.log.of_type("impression")
-        had, window = self._with(events.log.rows(new), events.seq[new])
-        return type(self)(mark.key, mark.stamp, *last, attributes, had, window)
+        new, shown = events.seq > self.last_seq, events.log.of_type("impression")
+        had, window = self._with(events.log.rows(new & ~shown), events.seq[new & ~shown])
+        passed = np.append(np.frombuffer(self.passed, np.int32), events.log.item[new & shown])[
+            -PASSED_WINDOW:
+        ]
+        return type(self)(mark.key, mark.stamp, *last, attributes, had, window, passed.tobytes())
 
     def with_clicks(self, items: Keys, at: float) -> Self:
         """As if the user had just clicked these items."""
@@ -67,9 +71,8 @@ class History(msgspec.Struct, frozen=True, array_like=True):
             rows["value"],
             [*self.had],
         )
-        return User(
-            self.key, signals.weigh(log), rows["seq"] > trained_until, from_json(self.attributes) or {}
-        )
+        attributes, passed = from_json(self.attributes) or {}, np.frombuffer(self.passed, np.int32)
+        return User(self.key, signals.weigh(log), rows["seq"] > trained_until, attributes, passed)
 
     def _with(self, log: Log, seq: Array) -> tuple[dict[str, bytes], bytes]:
         had, rows = dict(self.had), np.empty(len(seq), _EVENT)

@@ -1,6 +1,7 @@
 """Reads stored data into the arrays that models take."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -121,17 +122,34 @@ def changed_items(connection: Connection, after: int) -> list[ItemRow]:
 
 def described(row: ItemRow) -> Item:
     tags, labels = from_json(row.tags), from_json(row.attributes)
-    return Item(row.key, row.title, row.text, row.category, row.subcategory, tags, labels)
+    return Item(
+        row.key, row.title, row.text, row.category, row.subcategory, tags, labels, None, row.published / 1e6
+    )
 
 
-def snapshot(db: Database, weights: Mapping[str, float]) -> tuple[Snapshot, Signals, Revision]:
+def snapshot(
+    db: Database, weights: Mapping[str, float], spare: Callable[[int], int] = lambda head: 0
+) -> tuple[Snapshot, Signals, Revision, int]:
+    """Given the log's head, `spare` says how many of the latest arrivals to set apart.
+
+    These come last, the revision's head stops short of them, and their number is given too.
+    """
     with db.snapshot() as connection:
         revision = revisions.latest(connection)
         stored = log(connection, 0, revision.head, lists=True)
+        head = revision.head - spare(revision.head)
+        spared = len(log(connection, head, revision.head).time)
         people: list[Attributes] = [{}] * revision.users
         for key, labels in connection.execute(_ATTRIBUTES):
             people[key] = from_json(labels)
         catalogue = [described(row) for row in sorted(changed_items(connection, 0))]
     signals = Signals.of(stored, weights)
-    in_order = stored.rows(np.argsort(stored.time, kind="stable"))
-    return Snapshot(signals.weigh(in_order), people, catalogue), signals, revision
+    first = len(stored.time) - spared
+    order = np.append(
+        *(
+            start + np.argsort(stored.time[start:stop], kind="stable")
+            for start, stop in ((0, first), (first, None))
+        )
+    )
+    data = Snapshot(signals.weigh(stored.rows(order)), people, catalogue)
+    return data, signals, replace(revision, head=head), spared

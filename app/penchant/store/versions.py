@@ -46,22 +46,27 @@ def reserve(db: Database, lease: jobs.Lease, params: Mapping[str, Any], saw: Rev
 
 
 def publish(
-    db: Database, lease: jobs.Lease, checksum: str, size: int, device: str, metrics: Mapping[str, float]
+    db: Database,
+    lease: jobs.Lease,
+    checksum: str,
+    size: int,
+    device: str,
+    metrics: Mapping[str, float],
+    objection: str | None,
 ) -> None:
-    """Ends the job and makes its version live in one commit, if the lease still holds."""
+    """Ends the job and makes its version live in one commit, if the lease holds and nothing objects."""
     job, version = lease.job, lease.token
     with db.write() as connection:
         switched = connection.scalar(select(versions.c.switched_at).where(_live(job.model)))
-        overtaken = job.scheduled and switched is not None and switched > job.created_at
+        if job.scheduled and switched is not None and switched > job.created_at:
+            objection = _OVERTAKEN
         outcome = {"progress": 1, "device": device, "version": version, "metrics": metrics}
-        if overtaken:
-            held = jobs.finish(connection, lease, "rejected", error=_OVERTAKEN, **outcome)
-        else:
-            held = jobs.finish(connection, lease, "succeeded", **outcome)
-        if held:
+        if jobs.finish(
+            connection, lease, "rejected" if objection else "succeeded", error=objection, **outcome
+        ):
             whole = {"checksum": checksum, "size": size, "metrics": metrics}
             connection.execute(update(versions).where(versions.c.version == version).values(whole))
-            if not overtaken:
+            if not objection:
                 _switch(connection, job.model, version, rolled_back=False)
 
 

@@ -1,5 +1,6 @@
 """Gathers what a training learns from."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from penchant import encoder
@@ -17,13 +18,16 @@ class Material(NamedTuple):
     data: Snapshot
     signals: Signals
     revision: Revision
+    spared: int  # how many of the last events are set apart, to judge on
     encoder: EncoderMark | None = None
 
 
-def gather(deployment: Deployment, run: Run, *, meanings: bool) -> Material:
+def gather(
+    deployment: Deployment, run: Run, *, meanings: bool, spare: Callable[[int], int] = lambda head: 0
+) -> Material:
     """Everything stored. With `meanings`, the encoder reads the titles if one is set."""
     settings = deployment.settings
-    stored = Material(*arrays.snapshot(deployment.db, settings.event_weights))
+    stored = Material(*arrays.snapshot(deployment.db, settings.event_weights, spare))
     if not (
         meanings and settings.text_encoder and any(item.title or item.text for item in stored.data.items)
     ):

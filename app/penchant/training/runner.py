@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from penchant.deployment import Deployment
 from penchant.errors import Problem, Unavailable
@@ -12,6 +13,7 @@ from penchant.store import jobs, versions
 from penchant.store.database import Database
 from penchant.store.jobs import Lease
 from penchant.training import judging, material
+from penchant.training.incumbent import Incumbent
 from penchant_models import registry
 from penchant_models.bundle import Manifest
 from penchant_models.model import Run, TrainingError
@@ -27,7 +29,7 @@ class _LeaseLost(Exception):
 
 def run_job(deployment: Deployment, lease: Lease, show: Callable[[float], None] = lambda done: None) -> None:
     """Records the outcome in the job. If the database is down it raises, and the job is taken again later."""
-    run = Run(deployment.settings.device)
+    run = Run(deployment.settings.device, clock=time.monotonic)
     try:
         with _heartbeat(deployment.db, lease, run) as beat:
 
@@ -59,21 +61,31 @@ def fail(db: Database, lease: Lease, error: str) -> None:
 
 def _train(deployment: Deployment, lease: Lease, run: Run) -> None:
     began, job = time.monotonic(), lease.job
-    personal = registry.model_type(job.model).traits.personal
-    data, signals, revision, encoder = material.gather(deployment, run.part(0, 0.1), meanings=personal)
-    tuned = 0.7 if job.tune_seconds else 0.1
-    params = judging.chosen(
-        job.model, data, job.params, judging.AS_SERVED, job.tune_seconds, run.part(0.1, tuned)
+    traits = registry.model_type(job.model).traits
+    incumbent = Incumbent.load(deployment, job.model) if job.scheduled or traits.resumes else None
+    spare = incumbent.spare if incumbent and job.scheduled else lambda head: 0
+    whole, signals, revision, spared, encoder = material.gather(
+        deployment, run.part(0, 0.05), meanings=traits.personal, spare=spare
     )
-    fitting = run.part(tuned, 0.85)
+    if incumbent and (incumbent.encoder and incumbent.encoder.name) != (encoder and encoder.name):
+        incumbent = None  # it cannot read these items
+    data = replace(whole, events=whole.events[: len(whole.events) - spared])
+    tuned = 0.7 if job.tune_seconds else 0.05
+    params = judging.chosen(
+        job.model, data, job.params, judging.AS_SERVED, job.tune_seconds, run.part(0.05, tuned)
+    )
+    fitting = replace(run.part(tuned, 0.85), earlier=incumbent.model if incumbent else None)
     fitting.report(0)
     model = registry.train(job.model, data, params, fitting)
-    metrics = judging.version_metrics(job.model, data, params, run.part(0.85, 0.98))
+    metrics = model.findings or judging.version_metrics(job.model, data, params, run.part(0.85, 0.95))
+    objection = (
+        incumbent.objection(model, whole, spared, run.part(0.95, 0.98)) if incumbent and spared else None
+    )
     manifest = Manifest(model=job.model, params=model.params.model_dump(), signals=signals, encoder=encoder)
     version = versions.reserve(deployment.db, lease, manifest.params, revision)
     checksum, size = deployment.bundles.save(version, manifest, model.arrays)
     metrics |= {"events": len(data.events), "seconds": round(time.monotonic() - began, 2)}
-    versions.publish(deployment.db, lease, checksum, size, run.device, metrics)
+    versions.publish(deployment.db, lease, checksum, size, run.device, metrics, objection)
 
 
 @contextmanager

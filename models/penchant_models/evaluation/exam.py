@@ -2,22 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from penchant_models.data import Events, Keys, Kind, Snapshot, User
+from penchant_models.data import Events, Floats, Keys, Kind, Snapshot
 from penchant_models.evaluation import metrics
+from penchant_models.evaluation.past import Past
 from penchant_models.evaluation.splits import Plan
-from penchant_models.model import WINDOW, Model, Taste
+from penchant_models.model import Model, Taste
 from penchant_models.ranking import Query, Ranker
-from penchant_models.shelf import Listing, Shelf
 from penchant_models.trend import Trend
 from penchant_models.world import World
 
-_TICK = 2e-6  # seconds
 _AUC_RIVALS = 100
 _REPLAYED_RATINGS = 5  # for each list that a replay may ask, as each costs as much
 
@@ -31,16 +30,12 @@ class Exam:
 
     def __init__(self, data: Snapshot, plan: Plan) -> None:
         self.data, self.plan = data, plan
-        # Events of one moment are set a tick apart, so that "before" holds in a log without times.
-        ticks = np.arange(len(data.events)) * _TICK
-        events = self._events = replace(
-            data.events, time=np.maximum.accumulate(data.events.time - ticks) + ticks
-        )
+        self._past = Past(data)
+        events = self._events = self._past.events
         self._held = plan.held(events)
-        rows = np.flatnonzero(events.kind != Kind.IMPRESSION)
-        self._by_user = rows[np.argsort(events.user[rows], kind="stable")]
-        self._starts = np.searchsorted(events.user[self._by_user], np.arange(len(data.users) + 1))
-        self._shelf = self._make_shelf()
+        self._shelf = self._past.shelf(timed=plan.is_chronological)
+        self._cut = len(events) - int(self._held.sum())
+        self._openings = self._past.openings(self._cut if plan.split == "replay" else len(events))
         dice = np.random.default_rng(plan.seed)
         liked = np.flatnonzero(self._held & (events.strength > 0))
         rated = np.flatnonzero(self._held & (events.kind == Kind.RATING))
@@ -61,10 +56,25 @@ class Exam:
         self, model: Model[Any], report: Callable[[float], None], *, lists: bool = True
     ) -> dict[str, float]:
         """For a model trained on the plan's training part. A measure with no data is left out."""
-        world = World(model.item_table(), self._shelf, Trend())
+        with self._world(model) as world:
+            found = self._rate(model, world)
+            measures = self._rank(model, world, report) if lists else {}
+        return found | {name: float(np.mean(values)) for name, values in measures.items()}
+
+    def gains(self, model: Model[Any], report: Callable[[float], None]) -> Floats:
+        """The NDCG of each list, in an order that is the same for every model."""
+        with self._world(model) as world:
+            return np.array(self._rank(model, world, report).get("ndcg", []))
+
+    @contextmanager
+    def _world(self, model: Model[Any]) -> Iterator[World]:
+        table = model.item_table()
+        if model.traits.needs_training and (newer := self.data.items[len(table.basis) :]):
+            table.put(np.array([item.key for item in newer]), model.encode_items(newer))
+        world = World(table, self._shelf, Trend())
         world.trend.add(self._events[~self._held])
         with threadpool_limits(1, "blas"):  # as when serving: these products are too small to share
-            return self._rate(model, world) | (self._rank(model, world, report) if lists else {})
+            yield world
 
     def _rate(self, model: Model[Any], world: World) -> dict[str, float]:
         if not model.predicts_ratings or not self._ratings:
@@ -80,7 +90,9 @@ class Exam:
             found["rating_auc"] = metrics.auc(ratings, good)
         return found
 
-    def _rank(self, model: Model[Any], world: World, report: Callable[[float], None]) -> dict[str, float]:
+    def _rank(
+        self, model: Model[Any], world: World, report: Callable[[float], None]
+    ) -> dict[str, list[float]]:
         plan, found, listed = self.plan, defaultdict(list), set[int]()
         dice = np.random.default_rng(plan.seed)
         for n, (rows, at) in enumerate(self._in_turn(world)):
@@ -106,8 +118,7 @@ class Exam:
                 places = {entry.item: -place for place, entry in enumerate(among)}
                 scores = np.array([places.get(item, -np.inf) for item in pool.tolist()])
                 found["auc"].append(metrics.auc(scores, np.arange(len(pool)) < len(wanted)))
-        coverage = {"coverage": len(listed) / len(np.unique(self._events.item))} if found else {}
-        return {name: float(np.mean(values)) for name, values in found.items()} | coverage
+        return found | {"coverage": [len(listed) / len(np.unique(self._events.item))]} if found else {}
 
     def _in_turn(self, world: World) -> Iterator[tuple[Keys, float]]:
         """Each list's test rows and its time. A replay brings the live counts up to each."""
@@ -121,10 +132,14 @@ class Exam:
     def _state(self, model: Model[Any], world: World, row: int) -> tuple[Taste | None, Events]:
         """The taste and the whole history of this test event's user."""
         key = int(self._events.user[row])
-        own = self._by_user[self._starts[key] : self._starts[key + 1]]
-        known = own[own < row] if self.plan.split == "replay" else own[~self._held[own]]
-        history = self._events[known]
-        user = User(key, history[-WINDOW:], self._held[known[-WINDOW:]], self.data.users[key])
+        own = self._past.rows_of(key)
+        if self.plan.split == "replay":
+            # A click's own list was asked for before it was shown.
+            shown = self._events.kind[own] == Kind.IMPRESSION
+            known = own[own < np.where(shown, self._openings[row - self._cut], row)]
+        else:
+            known = own[~self._held[own]]
+        user, history = self._past.user(key, known, self._held)
         return model.encode_user(user, world), history
 
     def _grouped(self, rows: Keys) -> list[Keys]:
@@ -135,21 +150,6 @@ class Exam:
             return list(rows[:, None])
         rows = rows[np.argsort(self._events.user[rows], kind="stable")]
         return np.split(rows, np.flatnonzero(np.diff(self._events.user[rows])) + 1)
-
-    def _make_shelf(self) -> Shelf:
-        """The items that have events. In order of time, one can be listed only after its first event."""
-        items, first = np.unique(self._events.item, return_index=True)
-        published = (
-            self._events.time[first] + _TICK / 2
-            if self.plan.is_chronological
-            else np.zeros(len(items)) - np.inf
-        )
-        listings = [Listing(key, listed=False) for key in range(len(self.data.items))]
-        for key, time in zip(items.tolist(), published.tolist(), strict=True):
-            listings[key] = Listing(key, published_at=time)
-        shelf = Shelf()
-        shelf.put(listings)
-        return shelf
 
 
 def _sample(questions: list[Keys], most: int, dice: np.random.Generator) -> list[Keys]:

@@ -45,6 +45,8 @@ def tune(
         for field in ranges(kind.params_type)
         if field not in given
     }
+    if not space:
+        return best
     exam = Exam(data, replace(plan, test_share=min(plan.test_share, 0.2), most_ratings=_MOST_RATINGS))
     training = exam.plan.training_part(data)
 
@@ -69,7 +71,7 @@ def tune(
     defaults = {field: getattr(best, field) for field in space}
     if None not in defaults.values():
         study.add_trial(optuna.trial.create_trial(params=defaults, distributions=space, value=least))
-    for _ in range(_MOST_TRIALS if space else 0):
+    for _ in range(_MOST_TRIALS):
         trial = study.ask(space)
         params = kind.params_type(**given, **trial.params)
         try:

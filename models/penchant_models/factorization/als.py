@@ -5,11 +5,14 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from penchant_models.data import Arrays, Floats, Snapshot, User
+from penchant_models.data import Arrays, Floats, Keys, Snapshot, User
 from penchant_models.factorization.base import FactorModel
-from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed
+from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed, noise
 from penchant_models.model import Params, Run, Tuned
-from penchant_models.world import World
+from penchant_models.world import Basis, World
+
+_RESUMED_ITERATIONS = 4
+_MOST_NEW = 0.3  # the share of items without a vector, above which a fresh start is better
 
 
 class AlsParams(Params, frozen=True):
@@ -42,12 +45,14 @@ class Als(FactorModel[AlsParams]):
 
         users, items, matrix = Liked.of(data.events)
         matrix.data = 1 + params.confidence * matrix.data
-        penalty = params.regularization * _noise(matrix.data, len(users), len(items))
+        penalty = params.regularization * noise(matrix) / 2
+        start = _earlier_vectors(run.earlier, items, params) if isinstance(run.earlier, Als) else None
         user_vectors, item_vectors = fit_implicit(
             AlternatingLeastSquares,
             matrix,
             run,
-            iterations=params.iterations,
+            iterations=params.iterations if start is None else min(params.iterations, _RESUMED_ITERATIONS),
+            start=start,
             factors=params.factors,
             regularization=penalty,
             random_state=params.seed,
@@ -66,10 +71,11 @@ class Als(FactorModel[AlsParams]):
         return {"vector": np.linalg.solve(gram, (1 + extra) @ vectors)}
 
 
-def _noise(confidences: Floats, users: int, items: int) -> float:
-    """Half the largest singular value of a random matrix with these entries.
-
-    The penalty removes every direction weaker than itself, so this unit suits any size and density.
-    """
-    energy = float(np.square(confidences, dtype=np.float64).sum())
-    return float(np.sqrt(energy / users) + np.sqrt(energy / items)) / 2
+def _earlier_vectors(earlier: Als, items: Keys, params: AlsParams) -> Floats | None:
+    table = earlier.item_table()
+    table.grow(int(items.max()) + 1)
+    known = table.basis[items] == Basis.EVENTS
+    if earlier.params != params or known.mean() < 1 - _MOST_NEW:
+        return None
+    vectors: Floats = table.take("vector", items) * known[:, None]
+    return vectors

@@ -30,6 +30,15 @@ class Liked(NamedTuple):
         return cls(users, items, sp.csr_matrix((pairs.value.astype(np.float32), (rows, columns))))
 
 
+def noise(matrix: "sp.csr_matrix[np.float32]") -> float:
+    """The largest singular value of a random matrix with these entries.
+
+    A penalty removes every direction weaker than itself, so this unit suits any size and density.
+    """
+    energy = np.square(matrix.data, dtype=np.float64).sum()
+    return float(np.sqrt(energy / np.array(matrix.shape)).sum())
+
+
 def liked_and_placed(history: Events, world: World) -> Pairs:
     """A user's likings among the items that have a vector."""
     liked = likings(history)
@@ -42,9 +51,13 @@ def fit_implicit(
     run: Run,
     *,
     iterations: int,
+    start: Floats | None = None,
     **options: float,
 ) -> tuple[Floats, Floats]:
-    """User and item factors from one of implicit's models, trained on its GPU when there is one."""
+    """User and item factors from one of implicit's models, trained on its GPU when there is one.
+
+    `start` holds the item factors to begin with.
+    """
     import implicit.gpu
     from implicit.recommender_base import ModelFitError
     from threadpoolctl import threadpool_limits
@@ -54,6 +67,8 @@ def fit_implicit(
     # implicit runs its own threads, and BLAS threads beneath them only compete.
     with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         model = make(iterations=iterations, use_gpu=on_gpu, **options)
+        if start is not None:
+            model.item_factors = implicit.gpu.Matrix(start) if on_gpu else start
         try:
             model.fit(matrix, show_progress=False, callback=lambda n, *_: run.report((n + 1) / iterations))
         except ModelFitError as error:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.data import Array, Events, Floats, Keys, Kind
+from penchant_models.data import Array, Events, Floats, Keys, Kind, dense
 from penchant_models.factorization.base import FactorModel
 from penchant_models.feedback import Pairs, latest_ratings, usual_range
 from penchant_models.model import P, Taste, TrainingError, Traits
@@ -56,12 +56,6 @@ def placed_ratings(history: Events, world: World, *, every: bool = False) -> Pai
     """A user's ratings of the items that have a vector."""
     rated = ratings_in(history, every=every)
     return rated.where(world.items.placed(rated.item))
-
-
-def dense(keys: Keys) -> tuple[Keys, Keys]:
-    """The distinct keys in order, and each key's place among them."""
-    present = np.bincount(keys) > 0
-    return np.flatnonzero(present).astype(np.int32), (np.cumsum(present, dtype=np.int32) - 1)[keys]
 
 
 class Rated(NamedTuple):

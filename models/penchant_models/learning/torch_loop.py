@@ -16,6 +16,7 @@ from penchant_models.model import Run, TrainingError
 _NO_ROOM = "The GPU ran out of memory. Use fewer factors, or set the device to cpu."
 _STEPS_AN_EPOCH = 100
 _LEAST_BATCH = 128  # cases
+_RESUMING = (0.2, 0.07)  # shares of the learning rate
 _HELD_SHARE, _MOST_HELD = 0.05, 30_000  # cases
 
 
@@ -108,6 +109,17 @@ class TorchLearner:
 
     def checkpoint(self) -> Callable[[], object]:
         return partial(self._objective.load_state_dict, deepcopy(self._objective.state_dict()))
+
+
+def resume_network(objective: Objective, *, rate: float, decay: float, device: str, run: Run) -> None:
+    """A few gentle passes, for a module that is nearly trained."""
+    objective.to(device)
+    if not objective.rows:
+        return
+    learner = TorchLearner(objective, held=0, rate=rate, decay=decay, device=device, run=run)
+    for done, pace in enumerate(_RESUMING, 1):
+        learner.epoch(pace, everything=True)
+        run.report(done / len(_RESUMING))
 
 
 def train_network(

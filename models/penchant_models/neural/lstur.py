@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from penchant_models.clicks import Clicks, click_rows
 from penchant_models.data import Arrays, Flags, Floats, Item, Snapshot, User, nest, unnest
 from penchant_models.factorization.base import FactorModel
-from penchant_models.features import TOPICS, Description
+from penchant_models.features import TOPICS, Description, places
 from penchant_models.learning.devices import torch_device
 from penchant_models.model import Run, TrainingError
-from penchant_models.neural.clicks import Clicks, click_rows
 from penchant_models.neural.fields import Fields
 from penchant_models.neural.lstur_params import LsturParams
 from penchant_models.neural.titles import Lexicon
@@ -45,12 +45,16 @@ class Lstur(FactorModel[LsturParams]):
     def fit(cls, data: Snapshot, params: LsturParams, run: Run) -> Self:
         clicks = Clicks.of(data.events)
         described = [_described(data.items[key], params) for key in clicks.items.tolist()]
-        spared = clicks.newest_listed() & (params.pooling and any(one.texts for one in described))
-        lexicon = Lexicon.fit(described, clicks.user[~spared], clicks.item[~spared], params.seed)
-        fields, inputs = Fields.fit([one._replace(texts=()) for one in described], TOPICS)
+        labels, spared = [one._replace(texts=()) for one in described], np.zeros(len(clicks.item), bool)
+        if earlier := run.earlier if isinstance(run.earlier, Lstur) else None:
+            lexicon, fields, inputs = earlier._lexicon, earlier._fields, earlier._fields.inputs(labels)
+        else:
+            spared = clicks.newest_listed() & (params.pooling and any(one.texts for one in described))
+            lexicon = Lexicon.fit(described, clicks.user[~spared], clicks.item[~spared], params.seed)
+            fields, inputs = Fields.fit(labels, TOPICS)
         if not (params.ids or len(lexicon.vectors) or inputs.filled.any()):
             raise TrainingError(_NOTHING_DESCRIBED)
-        from penchant_models.learning.torch_loop import train_network, training
+        from penchant_models.learning.torch_loop import resume_network, train_network, training
         from penchant_models.neural import lstur_network, lstur_training, parts
 
         device = torch_device(run) or "cpu"
@@ -61,7 +65,12 @@ class Lstur(FactorModel[LsturParams]):
                 lstur_network.Lstur(params, sizes, lexicon.vectors), clicks, spared, articles, params
             )
             rate, decay = params.learning_rate, params.regularization
-            train_network(objective, rate=rate, decay=decay, epochs=params.epochs, device=device, run=run)
+            if earlier:
+                objective.start_from(unnest("network", earlier.arrays), *earlier._learned(clicks, data))
+                objective.focus(earlier._first_unseen(clicks, data))
+                resume_network(objective, rate=rate, decay=decay, device=device, run=run)
+            else:
+                train_network(objective, rate=rate, decay=decay, epochs=params.epochs, device=device, run=run)
         objective.network.emphasis.copy_(objective.emphasis)
         items = objective.all_items()
         described_users = np.flatnonzero([bool(data.users[key]) for key in clicks.users.tolist()])
@@ -73,9 +82,25 @@ class Lstur(FactorModel[LsturParams]):
             user_keys=clicks.users,
             long_term=objective.long_term.numpy(force=True),
             sizes=np.array(sizes),
+            extent=np.array([len(clicks.item), data.events.time[-1]]),
             **nest("lexicon", lexicon.arrays),
             **nest("fields", fields.arrays),
             **nest("network", parts.weights_of(objective.network)),
+        )
+
+    def _learned(self, clicks: Clicks, data: Snapshot) -> tuple[Floats, Floats]:
+        """The long-term vectors of a later log's users, and what their ids add to its items."""
+        rows, known = places(self.arrays["user_keys"], clicks.users)
+        long_term = self.arrays["long_term"].take(rows, axis=0, mode="clip") * known[:, None]
+        items = [data.items[key] for key in clicks.items.tolist()]
+        own = self.encode_items(items)["vector"] - self.place(items)[0]
+        return long_term, np.hstack([own[:, : self.params.factors], own[:, -1:]])
+
+    def _first_unseen(self, clicks: Clicks, data: Snapshot) -> int:
+        count, newest = self.arrays["extent"]
+        turns = np.append(np.sort(clicks.turn), len(data.events))
+        return int(
+            min(turns[min(int(count), len(turns) - 1)], np.searchsorted(data.events.time, newest, "right"))
         )
 
     @classmethod

@@ -26,14 +26,14 @@ class LsturParams(Params, frozen=True):
     dropout: Annotated[float, Tuned(0, 0.5)] = Field(
         0.2, ge=0, lt=1, description="The share of inputs that is zeroed in training."
     )
-    learning_rate: Annotated[float, Tuned(0.002, 0.03)] = Field(
-        0.01, gt=0, le=100, description="The size of a gradient step."
+    learning_rate: Annotated[float, Tuned(0.003, 0.04)] = Field(
+        0.015, gt=0, le=100, description="The size of a gradient step."
     )
     regularization: Annotated[float, Tuned(0.01, 1)] = Field(
         0.1, ge=0, le=10, description="Weight decay. Higher is smoother."
     )
     epochs: int = Field(
-        12, ge=1, le=1000, description="The most passes. Training stops when held clicks stop gaining."
+        10, ge=1, le=1000, description="The most passes. Training stops when held clicks stop gaining."
     )
     titles: bool = Field(True, description="Read each item's title, or else the start of its text.")
     topics: bool = Field(True, description="Add a vector for the category and one for the subcategory.")

@@ -5,16 +5,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from penchant_models.data import Flags, Floats, Keys
+from penchant_models.clicks import Clicks
+from penchant_models.data import Arrays, Flags, Floats, Keys
 from penchant_models.learning.torch_loop import Objective
-from penchant_models.neural.clicks import Clicks
 from penchant_models.neural.emphasis import emphasis
 from penchant_models.neural.lstur_network import Articles, Lstur
 from penchant_models.neural.lstur_params import LsturParams
 from penchant_models.neural.parts import id_masking, masked, table, take, tensor
 
-_RIVALS = 128  # drawn once a batch, for the clicks that came from no shown list
+_RIVALS = 384  # drawn once a batch, for the clicks that came from no shown list
+_RIVAL_POWER = 0.75  # of an item's clicks, by which it is drawn
 _OUT = -1e4  # the score of an item that was no rival
 _NEVER = 2**31 - 1
 _SHORT = 8  # clicks. Stretches no longer than this are not padded to the length of the others.
@@ -34,11 +36,23 @@ class _Batch(NamedTuple):
     rivals: Tensor
 
 
+def _log_total(states: Tensor, rivals: Tensor, log_odds: Tensor, out: Tensor) -> Tensor:
+    """The log-sum-exp of each state's scores. Its gradient is taken through the softmax's mean rival,
+    which spares several passes over the table of scores.
+    """
+    with torch.no_grad():
+        scores = torch.addmm(-log_odds, states, rivals.T).float().masked_fill_(out, _OUT)
+        shares = scores.softmax(1)
+        total = scores.amax(1) - shares.amax(1).log()
+    mean = (shares @ rivals * states).sum(1)
+    return total + mean - mean.detach()
+
+
 class NextClick(Objective):
     """A row is a stretch of one user's clicks."""
 
     mixed_precision = True
-    most_batch = 4_096
+    most_batch = 2_048
 
     def __init__(
         self, network: Lstur, clicks: Clicks, spared: Flags, articles: Articles, params: LsturParams
@@ -57,9 +71,26 @@ class NextClick(Objective):
         counts = np.bincount(clicks.item, minlength=len(clicks.items))
         described = len(articles.bags.features) or articles.meanings.numel()
         self._id_masking = tensor(id_masking(counts, described=bool(described)), device)
-        odds = np.sqrt(counts + 1.0) / np.sqrt(counts + 1.0).sum()
+        odds = (counts + 1.0) ** _RIVAL_POWER
+        odds /= odds.sum()
         self._odds, self._ladder = tensor(odds.astype(np.float32), device), tensor(odds.cumsum()[:-1], device)
         self._spared, self.emphasis = tensor(spared, device), network.emphasis.clone()
+
+    @torch.no_grad()
+    def start_from(self, network: Arrays, long_term: Floats, ids: Floats) -> None:
+        self.network.load_state_dict({name: tensor(array) for name, array in network.items()})
+        self.emphasis = self.network.emphasis.clone()
+        self.network.emphasis.fill_(1)
+        self.long_term.copy_(tensor(long_term))
+        if self.ids is not None:
+            self.ids.copy_(tensor(ids))
+
+    def focus(self, turn: int) -> None:
+        """Keeps the stretches with a click from this turn on, and as many older ones against forgetting."""
+        new = self._clicks["turn"][self._starts + self._lengths - 1] >= turn
+        kept = new | ((~new).cumsum(0) <= new.sum())
+        self._starts, self._lengths, self._opens = self._starts[kept], self._lengths[kept], self._opens[kept]
+        self.rows, self.cases = len(self._starts), int(self._lengths.sum())
 
     def loss(self, rows: Tensor) -> Tensor:
         return self._losses(rows).sum()
@@ -87,13 +118,10 @@ class NextClick(Objective):
         batch = self._batch(rows, rivals, self._params.negatives, spared=False)
         sizes = [len(batch.passed), len(batch.states) - len(batch.passed)]
         listed, unlisted = batch.states.split(sizes)
-        others = torch.addmm(-log_odds, unlisted, batch.rivals.T).float()
         out = self._no_rival(batch.users, batch.row[len(listed) :], batch.targets[len(listed) :], rivals)
-        against = ((batch.passed * listed[:, None]).sum(2), others.masked_fill(out, _OUT))
-        own = (batch.states * batch.clicked).sum(1, keepdim=True).split(sizes)
-        return -torch.cat(
-            [torch.cat(scores, 1).log_softmax(1)[:, 0] for scores in zip(own, against, strict=True)]
-        )
+        passed = (batch.passed * listed[:, None]).sum(2).logsumexp(1)
+        against = torch.cat([passed, _log_total(unlisted, batch.rivals, log_odds, out)])
+        return functional.softplus(against - (batch.states * batch.clicked).sum(1))
 
     def _batch(self, rows: Tensor, rivals: Tensor, negatives: int, *, spared: bool) -> _Batch:
         clicks, lengths = self._clicks, self._lengths[rows]
@@ -145,9 +173,8 @@ class NextClick(Objective):
         """Items, and the logarithm of how often each is expected, which makes them stand for all."""
         if len(self._odds) <= _RIVALS:
             return torch.arange(len(self._odds), device=self._device), torch.zeros_like(self._odds)
-        rivals = torch.searchsorted(
-            self._ladder, torch.rand(_RIVALS, dtype=torch.float64, device=self._device)
-        )
+        rungs = torch.rand(_RIVALS, dtype=torch.float64, device=self._device)
+        rivals = torch.searchsorted(self._ladder, (rungs + torch.arange(_RIVALS).to(rungs)) / _RIVALS)
         return rivals, (_RIVALS * self._odds[rivals]).log()
 
     def _no_rival(self, users: Tensor, row: Tensor, targets: Tensor, rivals: Tensor) -> Tensor:

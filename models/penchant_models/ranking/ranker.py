@@ -13,6 +13,7 @@ from penchant_models.world import Basis, World
 
 _MOST_SCORES_AT_ONCE = 8_000_000
 _FEW = 512  # eligible items that are quicker to score one by one than in a scan
+_NEW_ITEMS: dict[int, Source] = {Basis.FIELDS: "attributes", Basis.COUNTS: "trending"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,11 @@ class Ranker:
 
     def top(self, queries: Sequence[Query]) -> list[list[Entry]]:
         """For each query its k best eligible items, or all of them if there are fewer."""
-        personal = {n: (query.taste, query) for n, query in enumerate(queries) if query.taste is not None}
+        personal = {
+            n: (self.model.prepare(query.taste, query.at, self.world), query)
+            for n, query in enumerate(queries)
+            if query.taste is not None
+        }
         lists: list[list[Entry]] = [[] for _ in queries]
         if personal:
             tastes, asked = zip(*personal.values(), strict=True)
@@ -73,7 +78,8 @@ class Ranker:
         sources = np.where(known & (not stranger), np.where(scores > 0, "trending", "newest"), "baseline")
         sources = sources.astype(object)
         if taste is not None and placed.any():
-            scores[placed] = self.model.score([taste], [at], [items[placed]], self.world)[0]
+            prepared = self.model.prepare(taste, at, self.world)
+            scores[placed] = self.model.score([prepared], [at], [items[placed]], self.world)[0]
             sources[placed] = self._sources(taste, items[placed])
         ratings = [None] * len(items)
         if self.model.predicts_ratings:
@@ -144,8 +150,7 @@ class Ranker:
         return entries
 
     def _sources(self, taste: Taste, items: Keys) -> list[Source]:
-        described = self.world.items.basis[items] == Basis.FIELDS
-        return ["attributes" if new else taste.source for new in described.tolist()]
+        return [_NEW_ITEMS.get(basis, taste.source) for basis in self.world.items.basis[items].tolist()]
 
     def _entries(self, taste: Taste, items: Keys, scores: Floats) -> list[Entry]:
         return list(map(Entry, items.tolist(), scores.tolist(), self._sources(taste, items)))

@@ -1,19 +1,15 @@
 """Compiled loops for training. They release the GIL, and the solvers spread them over threads.
 
-Serving never imports this module, and so never loads numba. `twin.py` states the same formula readably.
+`twin.py` states the same formula readably.
 """
 
-import numba
 import numpy as np
 
+from penchant_models.compiled import kernel
 from penchant_models.data import Floats, Keys
 from penchant_models.factorization.solvers.penalties import Pulls
 from penchant_models.factorization.solvers.problem import Rows, Unknowns
 
-# All of fastmath but its promise that no value is NaN or infinite, which divergence would break.
-kernel = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"}
-)
 ONE, ZERO = np.float32(1), np.float32(0)
 
 

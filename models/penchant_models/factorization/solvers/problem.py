@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from penchant_models.data import Array, Events, Floats, Keys, Kind, Snapshot
+from penchant_models.data import Array, Events, Floats, Keys, Kind, Snapshot, dense
 from penchant_models.factorization import smoothing
-from penchant_models.factorization.rating import Rated, dense
+from penchant_models.factorization.rating import Rated
 from penchant_models.factorization.time_terms import BINS, Calendar, day_of, spans_of
 from penchant_models.features import Description, Sparse, Vocabulary
 

@@ -4,12 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.data import Events, Flags, Keys, Kind
-from penchant_models.factorization.rating import dense
+from penchant_models.data import Events, Flags, Keys, Kind, dense
 from penchant_models.features import places
 from penchant_models.feedback import NOTHING_LIKED, likings
 from penchant_models.model import TrainingError
 
+VISIT_GAP = 1_800  # seconds without a click, after which the next one opens a new visit
 _RARE_REPEATS = 0.05
 _NEWEST_SHARE, _LEAST_NEWEST, _MOST_NEWEST = 0.2, 100, 1_000
 
@@ -85,16 +85,20 @@ class Clicks(NamedTuple):
         return pairs[kept], self.turn[first[kept]]
 
 
+def shown_lists(events: Events) -> Keys:
+    """Numbers each event's list. A user's events of one moment, sent without a list's id, are one list."""
+    moment = np.cumsum(np.diff(events.time, prepend=-np.inf) != 0)
+    name = np.where(events.shown_in != 0, events.shown_in, moment << 1)
+    return np.unique(events.user.astype(np.int64) << 32 | name, return_inverse=True)[1]
+
+
 def _passed_over(events: Events, clicks: Keys) -> tuple[Keys, Keys, Keys]:
     """The items shown in vain, and for each click the start and the number of those in its own list."""
     shown = np.flatnonzero(events.kind == Kind.IMPRESSION)
     if not len(shown):
         return shown, np.zeros(len(clicks), int), np.zeros(len(clicks), int)
     liked = np.flatnonzero(events.strength > 0)
-    # A user's events of one moment, sent without a list's id, are taken for one list.
-    moment = np.cumsum(np.diff(events.time, prepend=-np.inf) != 0)
-    name = np.where(events.shown_in != 0, events.shown_in, moment << 1)
-    lists = np.unique(events.user.astype(np.int64) << 32 | name, return_inverse=True)[1]
+    lists = shown_lists(events)
     entries = lists << 32 | events.item
     passed = np.setdiff1d(entries[shown], entries[liked])
     first, after = (np.searchsorted(passed, (lists[clicks] + n) << 32) for n in (0, 1))

@@ -1,0 +1,27 @@
+"""The formula that turns the members' features into a score."""
+
+from typing import Any, NamedTuple
+
+
+class Blend(NamedTuple):
+    """A weighed sum, plus a small network. Its fields are arrays when serving and tensors in training.
+
+    What was learned applies only within the range that the replay showed. Beyond it, `fixed` goes on alone.
+    """
+
+    fixed: Any
+    low: Any
+    high: Any
+    learned: Any
+    first: Any
+    first_bias: Any
+    second: Any
+    second_bias: Any
+    last: Any
+
+    def __call__(self, features: Any) -> Any:
+        return features @ self.fixed + self.within(features.clip(self.low, self.high))
+
+    def within(self, features: Any) -> Any:
+        hidden = (features @ self.first + self.first_bias).clip(min=0)
+        return features @ self.learned + (hidden @ self.second + self.second_bias).clip(min=0) @ self.last

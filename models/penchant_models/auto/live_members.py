@@ -1,0 +1,204 @@
+"""The members that need no training: they read the user's own events and the live counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import penchant_models.chains  # noqa: F401  (compiled with the model, and not within its first request)
+from penchant_models.auto.likeness import ALIKE, Likeness
+from penchant_models.auto.member import Feature, Member, TalliedMember
+from penchant_models.auto.parts import Parts
+from penchant_models.auto.recent import LAST, LONG, Recent
+from penchant_models.data import NO_KEYS, Arrays, Floats, Keys, Kind, User
+from penchant_models.tallies import pick, tally
+from penchant_models.trail import SPANS
+from penchant_models.world import Basis, World
+
+_EVIDENCES = np.array([3e1, 3e2, 3e3, 3e4, 1e15])  # from the last moments to all time
+_RETRIEVING_EVIDENCES = [1, 3]
+_LEAST_SHARE = 0.1  # of an even one, which an item without events is credited with
+_NOVELTY = np.array([[basis != Basis.EVENTS, basis == Basis.COUNTS] for basis in Basis], np.float32).T
+_LONGEST = 1e9  # seconds
+_TRAIL_CLICKS = np.array([150, 60, 40, 30, 20], np.int32)  # that are read, for each of the latest items
+_USUAL_CLICK_RATE, _CLICKS_IN_DOUBT = 0.1, 2
+_EXPOSURES = [2, 5]  # half-lives
+_MOST_DISLIKES = 20
+
+
+def _lapse(seconds: Floats | float) -> Floats:
+    lapse: Floats = np.log1p(np.clip(seconds, 0, _LONGEST).astype(np.float32) / 300)
+    return lapse
+
+
+def _shares(parts: Parts, counts: Floats, at: float, evidences: Floats, world: World) -> Floats:
+    """Logarithms, which are 0 for an item without events."""
+    scale = len(parts.als.arrays["item.basis"]) / _LEAST_SHARE
+    shares: Floats = np.log(((scale * world.trend.mix(at, evidences)) @ counts.T).astype(np.float32) + 1)
+    return shares
+
+
+class Trending(Member):
+    """An item's share of the latest events, and its age."""
+
+    name, required = "trending", True
+    features = (
+        Feature("share of the last moments"),
+        Feature("share of late", 0.45, retrieves=True),
+        Feature("share for a while"),
+        Feature("share for long", 0.25, retrieves=True),
+        Feature("share of all time"),
+        Feature("age", -0.1, retrieves=True),
+        Feature("new since training", 1, retrieves=True),
+        Feature("new and undescribed", 1, retrieves=True),
+        Feature("clicks since its last"),
+        *(Feature(f"heat over {span:.0f} clicks") for span in SPANS),
+    )
+
+    def lift(
+        self, rows: Floats, states: Sequence[Arrays], at: Sequence[float], weights: Floats, world: World
+    ) -> None:
+        lifts = {}
+        for row, moment in zip(rows, at, strict=True):
+            if moment not in lifts:
+                shares = _shares(
+                    self.parts, world.trend.counts, moment, _EVIDENCES[_RETRIEVING_EVIDENCES], world
+                )
+                lift = weights[_RETRIEVING_EVIDENCES] @ shares + weights[5] * _lapse(
+                    moment - world.shelf.published
+                )
+                lifts[moment] = lift + (weights[6:8] @ _NOVELTY)[world.items.basis]
+            row += lifts[moment]
+
+    def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
+        out[:5] = _shares(self.parts, world.trend.counts.take(items, axis=0), at, _EVIDENCES, world)
+        out[5] = _lapse(at - world.shelf.published[items])
+        out[6:8] = _NOVELTY[:, world.items.basis[items]]
+        heat, since = world.trend.trail.heat(items)
+        out[8], out[9:] = np.log1p(since, dtype=np.float32), np.log1p(heat.T)
+
+
+class Occasion(Member):
+    """Where the user stands, which tells the network how far to trust each other member."""
+
+    name, required = "occasion", True
+    features = tuple(
+        map(
+            Feature,
+            (
+                "clicks",
+                "clicks in this visit",
+                "visits",
+                "time between the last two",
+                "time since the last",
+                "fame of the last",
+                "fame of the last few",
+                "fame of all",
+                "published after the last one",
+            ),
+        )
+    )
+
+    def encode(self, user: User, recent: Recent, world: World) -> Arrays:
+        if not len(recent.items):
+            return {}
+        sizes = np.log1p([len(recent.items), (recent.visits == 0).sum(), recent.visits[-1]])
+        pause = _lapse(recent.times[0] - recent.times[1] if len(recent.times) > 1 else _LONGEST)
+        return {"occasion": np.array([*sizes, pause, recent.times[0]])}
+
+    def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
+        if (own := state.get("occasion")) is None:
+            return
+        out[:4], out[4] = own[:4, None], _lapse(at - own[4])
+        fame = _shares(self.parts, world.trend.counts[state["items"]], at, _EVIDENCES[-1:], world)
+        out[5:8] = (fame @ state["weights"]).T
+        published = np.maximum(world.shelf.published[np.append(items, state["items"][0])], -_LONGEST)
+        out[8] = np.arcsinh((published[:-1] - published[-1]).astype(np.float32) / 300)
+
+
+class Own(TalliedMember):
+    """The items that the user had before."""
+
+    name = "own"
+    features = tuple(
+        Feature(name, retrieves=True)
+        for name in (
+            "had",
+            "times had",
+            "steps since",
+            "had in this visit",
+            "followed the last",
+            "time since",
+        )
+    )
+
+    def encode(self, user: User, recent: Recent, world: World) -> Arrays:
+        items, newest, inverse, counts = np.unique(
+            recent.items, return_index=True, return_inverse=True, return_counts=True
+        )
+        near = np.zeros(len(recent.items))
+        for back, item in enumerate(recent.items[:3].tolist()):
+            before = np.flatnonzero(recent.items[back + 1 :] == item) + back + 1
+            for step in range(1, 5):
+                near[before[before - step > back] - step] += 0.5**back / step / max(1, len(before))
+        columns = counts, newest, recent.visits[newest] == 0, 10 * np.bincount(inverse, near)
+        return {
+            "own.items": items,
+            "own.counts": np.log1p(np.column_stack(columns)).astype(np.float16),
+            "own.times": recent.times[newest],
+        }
+
+    def tally(self, state: Arrays, at: float, world: World) -> tuple[Keys, Floats]:
+        values = np.ones((len(state["own.items"]), len(self.features)), np.float32)
+        values[:, 1:-1], values[:, -1] = state["own.counts"], _lapse(at - state["own.times"])
+        return state["own.items"], values
+
+
+class Trail(TalliedMember):
+    """What others have just been choosing around the user's latest items."""
+
+    name = "trail"
+    features = (
+        Feature("after the last", 0.3, retrieves=True),
+        Feature("after the last few", 0.1, retrieves=True),
+        Feature("before the last", retrieves=True),
+        Feature("before the last few", 0.1, retrieves=True),
+    )
+
+    def tally(self, state: Arrays, at: float, world: World) -> tuple[Keys, Floats]:
+        latest = slice(len(_TRAIL_CLICKS))
+        weights = state["weights"][latest, LAST:LONG].astype(np.float32)
+        keys, shares = world.trend.trail.around(state["items"][latest], weights, _TRAIL_CLICKS)
+        return keys, np.log1p(200 * shares)
+
+
+class Aversion(Member):
+    """What speaks against an item. No replay can turn any of it into a reason for one."""
+
+    name, required = "aversion", True
+    features = (
+        Feature("passed over of late", 0.5, floor=0.25),
+        Feature("passed over for long", 0.5, floor=0.25),
+        Feature("passed over by the user", 0.5, floor=0.25),
+        Feature("like a disliked item", 4, floor=3),
+    )
+
+    def encode(self, user: User, recent: Recent, world: World) -> Arrays:
+        disliked = user.history.item[user.history.kind == Kind.DISLIKE]
+        found = {"aversion.disliked": disliked[-_MOST_DISLIKES:], "aversion.passed": user.passed}
+        return {
+            name: items[~np.isin(items, recent.items)].astype(np.int32)
+            for name, items in found.items()
+            if len(items)
+        }
+
+    def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
+        if exposure := world.trend.exposure(items, at):
+            clicks, shown = (counts.T[_EXPOSURES] for counts in exposure)
+            out[:2] = -np.log1p(_USUAL_CLICK_RATE * shown / (clicks + _CLICKS_IN_DOUBT))
+        if len(passed := state.get("aversion.passed", NO_KEYS)):
+            out[2] = -np.log1p(pick(*tally(passed, np.ones((len(passed), 1), np.float32)), items)[:, 0])
+        if len(disliked := state.get("aversion.disliked", NO_KEYS)):
+            likeness = Likeness(self.parts)
+            out[3] = -(
+                np.maximum(likeness.score(likeness.prepare(disliked, ALIKE, world), items, world), 0) ** 2
+            )

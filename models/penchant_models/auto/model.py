@@ -1,0 +1,146 @@
+"""The default model."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from penchant_models.auto.blend import Blend
+from penchant_models.auto.likeness import ALIKE, TOGETHER, Likeness
+from penchant_models.auto.panel import Panel
+from penchant_models.auto.params import AutoParams
+from penchant_models.auto.parts import Parts
+from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, nest, unnest
+from penchant_models.model import Model, Run, Source, Taste, Traits
+from penchant_models.neighbours.contents import Contents
+from penchant_models.world import Basis, ItemTable, World
+
+_MOST_GROWTH, _MOST_SECONDS = 1.3, 7 * 86_400  # since a blend was learned, within which it is kept
+_LEAST_EVENTS_TO_RESUME = 20_000
+
+
+class Auto(Model[AutoParams]):
+    """A weighed sum of its members' scores picks 500 candidates, and a small network orders them.
+
+    Both are learned from a replay of the newest events, with members that had not seen those.
+    """
+
+    traits = Traits(timed=True, resumes=True, together=True, rough_scan=500)
+    params_type = AutoParams
+
+    def __init__(self, params: AutoParams, arrays: Arrays) -> None:
+        super().__init__(params, arrays)
+        self._parts = Parts(arrays)
+        self._panel, self._likeness = Panel(self._parts, unnest("member", arrays)), Likeness(self._parts)
+        # In double precision, so that the order of a sum does not show in a score.
+        self._blend = Blend(*(arrays[f"blend.{name}"].astype(np.float64) for name in Blend._fields))
+
+    @classmethod
+    def fit(cls, data: Snapshot, params: AutoParams, run: Run) -> Self:
+        from penchant_models.auto.budget import Budget
+        from penchant_models.auto.fitting import fit_parts, fit_rater
+        from penchant_models.auto.rehearsal import rehearse
+
+        budget, contents = Budget(data, params, run), nest("contents", Contents.fit(data.items).arrays)
+        if isinstance(earlier := run.earlier, Auto) and earlier._still_suits(data, params):
+            lessons = ("member.", "blend.", "found.")
+            arrays = {name: array for name, array in earlier.arrays.items() if name.startswith(lessons)}
+            arrays["found.resumed"], models, done = np.array(1.0), earlier._parts.models, 0.0
+        else:
+            (members, blend, retrieval, found), models = rehearse(
+                data, contents, params, budget, run.part(0, done := 0.8)
+            )
+            extent = np.array([len(data.events), data.events.time[-1]])
+            arrays = nest("blend", {**blend._asdict(), "retrieval": retrieval, "extent": extent})
+            arrays |= nest("member", dict.fromkeys(members, np.array(True)))
+            arrays |= nest("found", {name: np.array(value) for name, value in found.items()})
+        rest = run.part(done, 1)
+        arrays |= fit_parts(data, unnest("member", arrays), models, budget, params.seed, rest.part(0, 0.7))
+        arrays |= fit_rater(data, budget, params.seed, rest.part(0.7, 1))
+        run.report(1)
+        return cls(params, arrays | contents)
+
+    def _still_suits(self, data: Snapshot, params: AutoParams) -> bool:
+        """Whether its blend can be kept for this later state of its log."""
+        size, newest = self.arrays["blend.extent"]
+        return bool(
+            params.resume
+            and params == self.params
+            and _LEAST_EVENTS_TO_RESUME <= len(data.events) <= _MOST_GROWTH * size
+            and size <= _MOST_GROWTH * len(data.events)
+            and data.events.time[-1] - newest <= _MOST_SECONDS
+        )
+
+    @property
+    def predicts_ratings(self) -> bool:
+        return self._parts.rater is not None
+
+    def item_table(self) -> ItemTable:
+        return self._parts.item_table()
+
+    def encode_items(self, items: Sequence[Item]) -> Arrays:
+        return self._parts.encode_items(items)
+
+    def encode_user(self, user: User, world: World) -> Taste | None:
+        state = self._panel.encode(user, world)
+        if (rater := self._parts.rater) and (
+            own := self._parts.models[rater].encode_user(user, world.parts[rater])
+        ):
+            state |= nest("rater", own.arrays)
+        if not any(array.size for array in state.values()):
+            return None
+        source: Source = "attributes" if "attributes" in state else "trending"
+        return Taste("personal" if len(state["items"]) else source, state)
+
+    def encode_similar(self, items: Keys, world: World) -> Taste | None:
+        return self._like(items, ALIKE, world)
+
+    def encode_together(self, items: Keys, world: World) -> Taste | None:
+        return self._like(items, TOGETHER, world)
+
+    def _like(self, items: Keys, weights: Sequence[float], world: World) -> Taste | None:
+        items = items[np.isin(world.items.basis[items], (Basis.FIELDS, Basis.EVENTS))]
+        return Taste("similar", self._likeness.prepare(items, weights, world)) if len(items) else None
+
+    def prepare(self, taste: Taste, at: float, world: World) -> Taste:
+        return (
+            taste
+            if taste.source == "similar"
+            else Taste(taste.source, self._panel.prepare(taste.arrays, at, world))
+        )
+
+    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
+        users = [n for n, taste in enumerate(tastes) if taste.source != "similar"]
+        rows = np.zeros((0, len(world.shelf)), np.float32)
+        if users:
+            states, weights = [tastes[n].arrays for n in users], self.arrays["blend.retrieval"]
+            rows = self._panel.scan(states, [at[n] for n in users], weights, world)
+        if len(users) == len(tastes):
+            return rows
+        of_users = iter(rows)
+        return np.array(
+            [
+                self._likeness.scan(t.arrays, world) if t.source == "similar" else next(of_users)
+                for t in tastes
+            ]
+        )
+
+    def score(
+        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
+    ) -> list[Floats]:
+        return [self._score(*asked, world) for asked in zip(tastes, at, items, strict=True)]
+
+    def _score(self, taste: Taste, at: float, items: Keys, world: World) -> Floats:
+        if taste.source == "similar":
+            return self._likeness.score(taste.arrays, items, world)
+        features = self._panel.describe(taste.arrays, at, items, world).astype(np.float64)
+        scores: Floats = self._blend(features.T).astype(np.float32)
+        return scores
+
+    def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
+        rater = self._parts.rater
+        assert rater
+        own = unnest("rater", taste.arrays) if taste else {}
+        return self._parts.models[rater].rate(
+            Taste("personal", own) if own else None, at, items, world.parts[rater]
+        )

@@ -1,0 +1,106 @@
+"""Puts questions to members that never saw their answers, through the calls that serve lists."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from penchant_models.auto.panel import Panel
+from penchant_models.auto.questions import Question
+from penchant_models.data import NO_KEYS, Flags, Floats, Keys, Kind
+from penchant_models.evaluation.past import Past
+from penchant_models.world import World
+
+PLACES = 96
+_OUT = -1e4
+_SAMPLED = 2_000  # cases
+# Rivals are drawn by their rough rank: from 0 to 36 all of them, from there to 150 twenty-four, and so on.
+_STRATA = ((36, 36), (150, 24), (600, 16))
+_BARRING_SHARE = 0.25  # of the questions, where users come back to items
+
+
+class Cases(NamedTuple):
+    """For each question some items, of which the first are its answers."""
+
+    features: Floats  # question × item × feature, in half precision
+    log_counts: Floats  # of how many items each stands for, so that the softmax is the whole catalogue's
+    wanted: Floats
+    user: Keys
+    is_next: Flags
+    is_listed: Flags
+
+    def sample(self) -> Floats:
+        """The features of some of the items, one item a row."""
+        some = self.take(slice(None, None, 1 + len(self.user) // _SAMPLED))
+        return some.features[some.log_counts >= 0].astype(np.float32)
+
+    def take(self, rows: slice | Keys | Flags) -> "Cases":
+        return Cases._make(column[rows] for column in self)
+
+
+class Replay:
+    """Brings the live counts forward as it goes, so ask in order."""
+
+    def __init__(self, past: Past, cut: int, panel: Panel, world: World, room: int, seed: int) -> None:
+        self._past, self._panel, self._world, self._counted = past, panel, world, cut
+        self._fresh, self._dice = np.arange(len(past.events)) >= cut, np.random.default_rng(seed)
+        table, flags = np.zeros((room, PLACES), np.float32), np.zeros(room, bool)
+        features = np.zeros((room, PLACES, len(panel.features)), np.float16)
+        self._cases = Cases(features, table + _OUT, table, np.zeros(room, int), flags, flags.copy())
+        self._filled = 0
+
+    @property
+    def cases(self) -> Cases:
+        return self._cases.take(slice(self._filled))
+
+    def ask(self, question: Question, retrieval: Floats) -> None:
+        past, world, row = self._past, self._world, question.row
+        if row > self._counted:
+            world.trend.add(past.events[self._counted : row])
+            self._counted = row
+        own, at = past.rows_of(question.user), float(past.events.time[row])
+        user, history = past.user(
+            question.user, NO_KEYS if question.as_stranger else own[own < row], self._fresh
+        )
+        eligible = world.shelf.open_at(at).copy()
+        if "own" in self._panel.columns and self._dice.random() > _BARRING_SHARE:
+            history = history[history.kind == Kind.DISLIKE]
+        eligible[history.item] = False
+        possible = eligible[question.answers] | bool(len(question.shown))
+        if not possible.any():
+            return
+        answers, places = np.unique(question.answers[possible], return_inverse=True)
+        eligible[answers] = False
+        state = self._panel.prepare(self._panel.encode(user, world), at, world)
+        if len(question.shown):
+            rivals, counts = self._drawn([question.shown], [PLACES - len(answers)])
+        else:
+            rough = self._panel.scan([state], [at], retrieval, world)[0]
+            rivals, counts = self._rivals(rough, np.flatnonzero(eligible), PLACES - len(answers))
+        cases, n, size = self._cases, self._filled, len(answers) + len(rivals)
+        cases.features[n, :size] = self._panel.describe(state, at, np.append(answers, rivals), world).T
+        cases.log_counts[n, :size] = np.append(np.zeros(len(answers)), np.log(counts))
+        cases.wanted[n, : len(answers)] = np.bincount(places, question.weights[possible])
+        cases.user[n], cases.is_listed[n] = question.user, len(question.shown)
+        cases.is_next[n] = question.is_next and len(answers) == 1
+        self._filled += 1
+
+    def _rivals(self, rough: Floats, eligible: Keys, room: int) -> tuple[Keys, Floats]:
+        edges, sizes = zip(*_STRATA, strict=True)
+        order = (
+            np.argpartition(-rough[eligible], np.minimum(edges, len(eligible) - 1))
+            if len(eligible)
+            else NO_KEYS
+        )
+        return self._drawn(np.split(eligible[order], edges), [*sizes, room - sum(sizes)])
+
+    def _drawn(self, groups: Sequence[Keys], sizes: Sequence[int]) -> tuple[Keys, Floats]:
+        """Up to so many of each group, and how many each stands for."""
+        drawn = [
+            group
+            if len(group) <= size
+            else group[self._dice.choice(len(group), size, replace=False, shuffle=False)]
+            for group, size in zip(groups, sizes, strict=True)
+        ]
+        lengths = np.array(list(map(len, drawn)))
+        return np.concatenate(drawn), np.repeat(list(map(len, groups)) / np.maximum(lengths, 1), lengths)

@@ -1,0 +1,29 @@
+"""Weighed links from item to item."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from penchant_models.data import Arrays, Floats, Keys
+from penchant_models.tallies import spread
+
+
+class Links(NamedTuple):
+    """A sparse matrix by rows. It takes 8 bytes for each link and each item."""
+
+    starts: Keys
+    targets: Keys
+    strengths: Floats
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> Self:
+        return cls(*(arrays[name] for name in cls._fields))
+
+    @classmethod
+    def of_rows(cls, lengths: Keys, targets: Keys, strengths: Floats) -> Self:
+        starts = np.append(0, np.cumsum(lengths, dtype=np.int64))
+        return cls(starts, targets.astype(np.int32), strengths.astype(np.float32))
+
+    def spread(self, items: Keys, weights: Floats) -> tuple[Keys, Floats]:
+        """The tally of these items' links, once for each column of weights."""
+        return spread(*self, items.astype(np.int32), np.ascontiguousarray(weights, np.float32))
