@@ -7,6 +7,7 @@ import pytest
 
 from penchant_models.auto import budget, rehearsal
 from penchant_models.auto.questions import questions
+from penchant_models.clicks import Clicks
 from penchant_models.data import UNKNOWN, Item, Snapshot, User
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.past import Past
@@ -121,6 +122,14 @@ def test_a_dislike_pushes_similar_items_down(clicks):
     assert {entry.source for entry in top(*hobbies(), liking)} == {"personal" if clicks else "trending"}
 
 
+def test_further_dislikes_never_lift_an_item():
+    one, two = (
+        scores(*hobbies(), doing((0, "click"), *[(n, "dislike") for n in items]), range(2 * GEAR))
+        for items in ([1], [1, GEAR, GEAR + 1])
+    )
+    assert (two <= one + 1e-5).all()
+
+
 def test_impressions_without_a_click_count_against_an_item_for_that_user_and_for_all():
     (model, world), user = hobbies(), doing((0, "click"))
     best, second = (entry.item for entry in top(model, world, user, k=2))
@@ -193,13 +202,14 @@ def test_a_click_from_a_list_is_asked_before_the_list_and_held_against_it():
     ]
 
 
-def test_when_time_runs_out_the_replay_stops_and_a_model_still_comes():
-    ticks = count()
-    model = fit("auto", known.data, Run(clock=lambda: next(ticks)), seconds=20)
-    assert next(ticks) < 30
-    assert {entry.item for entry in top(model, world_of(model, known.data), known.user(3))} <= set(
-        range(GEAR)
+def test_when_time_runs_out_the_replay_is_halved(monkeypatch):
+    ticks, sizes, choose = count(0, 100), [], rehearsal.choose
+    monkeypatch.setattr(
+        rehearsal, "choose", lambda cases, *rest: sizes.append(len(cases.user)) or choose(cases, *rest)
     )
+    for run in (Run(), Run(clock=lambda: next(ticks))):
+        fit("auto", known.data, run)
+    assert sizes[1] == pytest.approx(sizes[0] / 2, rel=0.1)
 
 
 def test_retraining_keeps_the_blend_and_the_networks_weights_until_the_log_has_outgrown_them(monkeypatch):
@@ -215,4 +225,14 @@ def test_retraining_keeps_the_blend_and_the_networks_weights_until_the_log_has_o
     np.testing.assert_equal(second.arrays["blend.learned"], first.arrays["blend.learned"])
     moved = np.abs(second.arrays["lstur.item.vector"] - first.arrays["lstur.item.vector"]).mean()
     assert 0 < moved < 0.3 * np.abs(first.arrays["lstur.item.vector"]).mean()
-    assert ndcg(second, data) > 0.9 * ndcg(fit("auto", later, Run(earlier=first), resume=False), data)
+    titled = replace(later, items=[Item(item.key, f"shelf{item.key // WIDTH}") for item in data.items])
+    assert "adds.content" in fit("auto", titled, Run(earlier=first)).findings
+    monkeypatch.setattr(budget, "_NETWORK_CLICK", 1e6)
+    assert ndcg(fit("auto", later, Run(earlier=first)), data) > 0.8 * ndcg(second, data)
+
+
+def test_a_resumed_network_finds_the_new_clicks_in_a_moving_window_without_times():
+    data = visits(60)
+    events = replace(data.events, time=np.zeros(len(data.events)))
+    first, later = (replace(data, events=events[start : start + 500]) for start in (0, 100))
+    assert fit("lstur", first, epochs=1)._first_unseen(Clicks.of(later.events), later) == 400

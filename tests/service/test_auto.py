@@ -67,6 +67,12 @@ def test_a_scheduled_version_goes_live_unless_it_is_clearly_worse(site, api, mon
     )
     assert ("neither had seen" in (job.error or "")) == spoilt
     assert hobbies_in(api.ids(user="later199")) == {"sailing"}
+    for version in (job.version, first) if spoilt else ():
+        assert api.call("POST", f"/v1/admin/models/{version}/activate")["rolled_back"] == (version == first)
+    assert versions.activate(site.db, first if spoilt else job.version).rolled_back is False
+    monkeypatch.setattr(upkeep, "_LONGEST_WAIT", upkeep.timedelta())
+    upkeep.schedule(site.db)
+    assert (jobs.claim(site.db) is None) == spoilt  # otherwise the spared events are learned next
 
 
 def test_equal_versions_are_seldom_called_worse():

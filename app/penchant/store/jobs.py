@@ -15,6 +15,7 @@ from penchant.store.tables import jobs
 
 LEASE = timedelta(seconds=20)
 MOST_ATTEMPTS = 3
+REJECTED = select(jobs.c.version).where(jobs.c.status == "rejected")
 _KEPT = 1_000
 _OPEN = jobs.c.status.in_(["queued", "running"])
 _NEWEST_FIRST = select(jobs).order_by(jobs.c.created_at.desc())
@@ -33,6 +34,7 @@ class LastJob(NamedTuple):
 
     revision: int
     head: int
+    version: str | None
     finished_at: datetime | None
 
 

@@ -73,8 +73,9 @@ def publish(
 def activate(db: Database, version: str) -> Version:
     with db.write() as connection:
         chosen = _get(connection, version)
+        rivals = versions.c.live | (versions.c.version == version) | versions.c.version.not_in(jobs.REJECTED)
         newest = connection.scalar(
-            select(func.max(versions.c.trained_at)).where(versions.c.model == chosen.model, _WHOLE)
+            select(func.max(versions.c.trained_at)).where(versions.c.model == chosen.model, _WHOLE, rivals)
         )
         _switch(connection, chosen.model, version, rolled_back=chosen.trained_at < newest)
         return _get(connection, version)

@@ -31,10 +31,13 @@ def schedule(db: Database) -> None:
 
 def _is_due(connection: Connection) -> bool:
     revision, last = revisions.latest(connection), jobs.last(connection, DEFAULT)
-    if not revision.head or (last and last.revision == revision.number):
-        return False
-    if last is None:
-        return True
+    if not revision.head or last is None:
+        return revision.head > 0
+    if last.revision == revision.number:
+        # Nothing is new, but the last job may have spared some events to be judged on.
+        bundle = versions.live(connection).get(DEFAULT)
+        if not (bundle and bundle.version == last.version and bundle.head < revision.head):
+            return False
     live = versions.live_version(connection, DEFAULT)
     if last.finished_at is None or (live and live.rolled_back):
         return False

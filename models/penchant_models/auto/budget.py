@@ -42,11 +42,16 @@ class Budget:
         return int(min(_MOST_EASE_ITEMS, (0.03 * self.seconds / _INVERSION) ** (1 / 3)))
 
     def network_clicks(self, clicks: int, *, resumed: bool) -> int:
-        """How many of the newest clicks the network can learn from; none if too few to be of use."""
+        """How many of the newest clicks the network can learn from; none if too few to be of use.
+
+        One that is `resumed` has a place in the blend, and always gets some.
+        """
         seconds = (0.45 if resumed else min(0.45, 0.6 - self.spent)) * self.seconds
         sizes = np.geomspace(1, max(1, clicks), 200).round()
         ids = np.minimum(len(self._data.items), sizes / 3) + len(self._data.users) * sizes / max(1, clicks)
         fitting = int(sizes[sizes * (_NETWORK_CLICK + _NETWORK_CLICK_AND_ID * ids) <= seconds].max(initial=0))
+        if resumed:
+            return max(fitting, min(clicks, _LEAST_NETWORK_CLICKS))
         return fitting if fitting >= _LEAST_NETWORK_CLICKS else 0
 
     def sweeps(self, ratings: int) -> int:

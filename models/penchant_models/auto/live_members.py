@@ -48,8 +48,8 @@ class Trending(Member):
         Feature("share for long", 0.25, retrieves=True),
         Feature("share of all time"),
         Feature("age", -0.1, retrieves=True),
-        Feature("new since training", 1, retrieves=True),
-        Feature("new and undescribed", 1, retrieves=True),
+        Feature("new since training", retrieves=True),
+        Feature("new and undescribed", 2, retrieves=True),
         Feature("clicks since its last"),
         *(Feature(f"heat over {span:.0f} clicks") for span in SPANS),
     )
@@ -199,6 +199,7 @@ class Aversion(Member):
             out[2] = -np.log1p(pick(*tally(passed, np.ones((len(passed), 1), np.float32)), items)[:, 0])
         if len(disliked := state.get("aversion.disliked", NO_KEYS)):
             likeness = Likeness(self.parts)
-            out[3] = -(
-                np.maximum(likeness.score(likeness.prepare(disliked, ALIKE, world), items, world), 0) ** 2
+            each = likeness.score(
+                likeness.prepare(disliked, np.eye(len(disliked)), ALIKE, world), items, world
             )
+            out[3] = -(each.max(axis=1, initial=0) ** 2)

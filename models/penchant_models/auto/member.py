@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from penchant_models.auto.parts import Parts
 from penchant_models.auto.recent import Recent
 from penchant_models.data import Array, Arrays, Floats, Keys, User
 from penchant_models.tallies import pick
-from penchant_models.world import World
+from penchant_models.world import Basis, ItemTable, World
 
 
 class Feature(NamedTuple):
@@ -18,6 +20,14 @@ class Feature(NamedTuple):
     prior: float = 0  # its weight until a replay shows better
     retrieves: bool = False  # whether it helps to pick candidates from the whole catalogue
     floor: float | None = None  # if set, the least weight. The feature then counts only by that weight.
+
+
+def products(table: ItemTable, name: str, vectors: Floats, items: Keys) -> Floats:
+    """One by one, so that none depends on what else is asked. An item that is not placed gets 0."""
+    found: Floats = np.vecdot(table.take(name, items), vectors[:, None]) * (
+        table.basis[items] != Basis.NOTHING
+    )
+    return found
 
 
 class Member(ABC):

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from penchant_models.auto.blend import Blend
 from penchant_models.auto.likeness import ALIKE, TOGETHER, Likeness
 from penchant_models.auto.panel import Panel
 from penchant_models.auto.params import AutoParams
 from penchant_models.auto.parts import Parts
-from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, nest, unnest
+from penchant_models.data import Arrays, Floats, Item, Keys, Kind, Snapshot, User, nest, unnest
 from penchant_models.model import Model, Run, Source, Taste, Traits
 from penchant_models.neighbours.contents import Contents
 from penchant_models.world import Basis, ItemTable, World
 
 _MOST_GROWTH, _MOST_SECONDS = 1.3, 7 * 86_400  # since a blend was learned, within which it is kept
+_MOST_SHIFT = 0.1
 _LEAST_EVENTS_TO_RESUME = 20_000
 
 
@@ -37,12 +39,20 @@ class Auto(Model[AutoParams]):
 
     @classmethod
     def fit(cls, data: Snapshot, params: AutoParams, run: Run) -> Self:
+        import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
+
+        # BLAS threads wait by spinning, so beside a busy server they cost many times what they gain.
+        with threadpool_limits(1, "blas"):
+            return cls._fit(data, params, run)
+
+    @classmethod
+    def _fit(cls, data: Snapshot, params: AutoParams, run: Run) -> Self:
         from penchant_models.auto.budget import Budget
         from penchant_models.auto.fitting import fit_parts, fit_rater
         from penchant_models.auto.rehearsal import rehearse
 
         budget, contents = Budget(data, params, run), nest("contents", Contents.fit(data.items).arrays)
-        if isinstance(earlier := run.earlier, Auto) and earlier._still_suits(data, params):
+        if isinstance(earlier := run.earlier, Auto) and earlier._still_suits(_extent(data, contents), params):
             lessons = ("member.", "blend.", "found.")
             arrays = {name: array for name, array in earlier.arrays.items() if name.startswith(lessons)}
             arrays["found.resumed"], models, done = np.array(1.0), earlier._parts.models, 0.0
@@ -50,8 +60,9 @@ class Auto(Model[AutoParams]):
             (members, blend, retrieval, found), models = rehearse(
                 data, contents, params, budget, run.part(0, done := 0.8)
             )
-            extent = np.array([len(data.events), data.events.time[-1]])
-            arrays = nest("blend", {**blend._asdict(), "retrieval": retrieval, "extent": extent})
+            arrays = nest(
+                "blend", {**blend._asdict(), "retrieval": retrieval, "extent": _extent(data, contents)}
+            )
             arrays |= nest("member", dict.fromkeys(members, np.array(True)))
             arrays |= nest("found", {name: np.array(value) for name, value in found.items()})
         rest = run.part(done, 1)
@@ -60,15 +71,19 @@ class Auto(Model[AutoParams]):
         run.report(1)
         return cls(params, arrays | contents)
 
-    def _still_suits(self, data: Snapshot, params: AutoParams) -> bool:
+    def _still_suits(self, extent: Floats, params: AutoParams) -> bool:
         """Whether its blend can be kept for this later state of its log."""
-        size, newest = self.arrays["blend.extent"]
+        growth, change = (
+            extent[0] / self.arrays["blend.extent"][0],
+            np.abs(extent - self.arrays["blend.extent"]),
+        )
         return bool(
             params.resume
             and params == self.params
-            and _LEAST_EVENTS_TO_RESUME <= len(data.events) <= _MOST_GROWTH * size
-            and size <= _MOST_GROWTH * len(data.events)
-            and data.events.time[-1] - newest <= _MOST_SECONDS
+            and extent[0] >= _LEAST_EVENTS_TO_RESUME
+            and 1 / _MOST_GROWTH <= growth <= _MOST_GROWTH
+            and change[1] <= _MOST_SECONDS
+            and (change[2:] <= _MOST_SHIFT).all()
         )
 
     @property
@@ -100,7 +115,11 @@ class Auto(Model[AutoParams]):
 
     def _like(self, items: Keys, weights: Sequence[float], world: World) -> Taste | None:
         items = items[np.isin(world.items.basis[items], (Basis.FIELDS, Basis.EVENTS))]
-        return Taste("similar", self._likeness.prepare(items, weights, world)) if len(items) else None
+        if not len(items):
+            return None
+        return Taste(
+            "similar", self._likeness.prepare(items, np.full((len(items), 1), 1 / len(items)), weights, world)
+        )
 
     def prepare(self, taste: Taste, at: float, world: World) -> Taste:
         return (
@@ -132,7 +151,7 @@ class Auto(Model[AutoParams]):
 
     def _score(self, taste: Taste, at: float, items: Keys, world: World) -> Floats:
         if taste.source == "similar":
-            return self._likeness.score(taste.arrays, items, world)
+            return self._likeness.score(taste.arrays, items, world)[:, 0]
         features = self._panel.describe(taste.arrays, at, items, world).astype(np.float64)
         scores: Floats = self._blend(features.T).astype(np.float32)
         return scores
@@ -144,3 +163,12 @@ class Auto(Model[AutoParams]):
         return self._parts.models[rater].rate(
             Taste("personal", own) if own else None, at, items, world.parts[rater]
         )
+
+
+def _extent(data: Snapshot, contents: Arrays) -> Floats:
+    """The log's length and newest time, then the shares of impressions, items with words and with labels."""
+    events, held = data.events, contents["contents.item.weights"] > 0
+    kinds = (held & (contents["contents.item.features"] % 2 == kind) for kind in (0, 1))
+    described = (kind.any(axis=1).sum() / max(1, len(data.items)) for kind in kinds)
+    shown = (events.kind == Kind.IMPRESSION).sum() / max(1, len(events))
+    return np.array([len(events), events.time.max(initial=0), shown, *described])

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from penchant_models.auto.budget import Budget
 from penchant_models.auto.choosing import Choice, choose, retrieval_weights
@@ -27,7 +26,7 @@ _LEAST_BESIDE_LISTS = 2_500
 _RARE_REPEATS = 0.02
 _LEAST_REACHABLE = 0.25
 _PILOT_SHARE = 0.1
-_LAST_CALL = 0.8  # of the budget
+_LATE = 0.8  # of the budget, from which every other question is skipped
 
 
 def rehearse(
@@ -40,10 +39,9 @@ def rehearse(
         early, cut = data, len(data.events)
     parts = Parts({**contents, **fit_parts(early, members, {}, budget, params.seed, run.part(0, 0.55))})
     panel = Panel(parts, members - {"lstur"} | parts.models.keys())
-    with threadpool_limits(1, "blas"):
-        cases = _replay(data, cut, parts, panel, budget, params.seed, run.part(0.55, 0.8))
+    cases = _replay(data, cut, parts, panel, budget, params.seed, run.part(0.55, 0.8))
 
-        return choose(cases, panel, params.seed, run.part(0.8, 1)), parts.models
+    return choose(cases, panel, params.seed, run.part(0.8, 1)), parts.models
 
 
 def _cut(events: Events) -> int:
@@ -85,8 +83,7 @@ def _replay(
     for n, question in enumerate(asked):
         if n in (0, int(_PILOT_SHARE * len(asked))):
             retrieval = retrieval_weights(replay.cases, panel)
-        if budget.spent > _LAST_CALL:
-            break
         run.report(n / len(asked))
-        replay.ask(question, retrieval)
+        if n % 2 or budget.spent < _LATE:
+            replay.ask(question, retrieval)
     return replay.cases.take(np.argsort(dice.permutation(len(data.users))[replay.cases.user], kind="stable"))

@@ -5,21 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from penchant_models.auto.member import Feature, Member, TalliedMember
+from penchant_models.auto.member import Feature, Member, TalliedMember, products
 from penchant_models.auto.recent import LAST, LONG, SHORT_CLICKS, Recent
 from penchant_models.data import Array, Arrays, Floats, Keys, User
-from penchant_models.world import Basis, ItemTable, World
+from penchant_models.world import Basis, World
 
 _SAMPLED = 1_024  # items, which stand for the catalogue when a user's scores are scaled
 _SCANNED_FEATURES = 24
-
-
-def _products(table: ItemTable, name: str, vectors: Floats, items: Keys) -> Floats:
-    """One by one, so that none depends on what else is asked. An item that is not placed gets 0."""
-    products: Floats = np.vecdot(table.take(name, items), vectors[:, None]) * (
-        table.basis[items] != Basis.NOTHING
-    )
-    return products
 
 
 class Factors(Member):
@@ -60,7 +52,7 @@ class Factors(Member):
     def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
         if (vectors := state.get("als")) is not None:
             table = world.parts["als"].items
-            out[:3] = _products(table, "vector", vectors, items)
+            out[:3] = products(table, "vector", vectors, items)
             out[3:] = (
                 out[:3]
                 * table.take("shortness", items).T
@@ -105,7 +97,7 @@ class Attributes(Member):
 
     def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
         if "attributes" in state:
-            out[:] = _products(world.parts["als"].items, "vector", state["attributes"], items)
+            out[:] = products(world.parts["als"].items, "vector", state["attributes"], items)
 
     @cached_property
     def _popular(self) -> Floats:
@@ -185,7 +177,7 @@ class Content(Member):
             state["content.features"], state["content.values"], items, table
         ).T
         if state["content.meanings"].size:
-            out[6:] = _products(table, "meaning", state["content.meanings"], items)
+            out[6:] = products(table, "meaning", state["content.meanings"], items)
 
 
 def _unit(vectors: Floats, axis: int) -> Floats:
@@ -220,7 +212,7 @@ class Network(Member):
     def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
         if (own := state.get("lstur")) is not None:
             table = world.parts["lstur"].items
-            out[0] = _products(table, "vector", own[None, :-2], items)[0] - own[-2] * table.placed(items)
+            out[0] = products(table, "vector", own[None, :-2], items)[0] - own[-2] * table.placed(items)
             out[1] = own[-1]
 
     @cached_property

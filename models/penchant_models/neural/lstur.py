@@ -82,7 +82,12 @@ class Lstur(FactorModel[LsturParams]):
             user_keys=clicks.users,
             long_term=objective.long_term.numpy(force=True),
             sizes=np.array(sizes),
-            extent=np.array([len(clicks.item), data.events.time[-1]]),
+            extent=np.array(
+                [
+                    len(clicks.item),
+                    *(column[-1] for column in (data.events.time, data.events.user, data.events.item)),
+                ]
+            ),
             **nest("lexicon", lexicon.arrays),
             **nest("fields", fields.arrays),
             **nest("network", parts.weights_of(objective.network)),
@@ -97,11 +102,11 @@ class Lstur(FactorModel[LsturParams]):
         return long_term, np.hstack([own[:, : self.params.factors], own[:, -1:]])
 
     def _first_unseen(self, clicks: Clicks, data: Snapshot) -> int:
-        count, newest = self.arrays["extent"]
-        turns = np.append(np.sort(clicks.turn), len(data.events))
-        return int(
-            min(turns[min(int(count), len(turns) - 1)], np.searchsorted(data.events.time, newest, "right"))
-        )
+        """The earliest turn that a later log's size, its times or the last event seen here point to."""
+        (count, newest, user, item), events = self.arrays["extent"], data.events
+        last_seen = np.flatnonzero((events.user == user) & (events.item == item) & (events.time == newest))
+        by_time = np.searchsorted(events.time, newest, "right")
+        return int(min([by_time, *np.sort(clicks.turn)[int(count) :][:1], *last_seen[-1:] + 1]))
 
     @classmethod
     def fit_placing(cls, items: Sequence[Item], vectors: Floats, seed: int) -> Arrays:
