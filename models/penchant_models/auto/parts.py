@@ -1,12 +1,13 @@
 """The trained things that `auto` is made of, as they lie in its arrays."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from penchant_models import registry
-from penchant_models.data import Array, Arrays, Item, nest, unnest
+from penchant_models.data import Array, Arrays, Floats, Item, nest, unnest
 from penchant_models.factorization.als import Als
 from penchant_models.model import Model
 from penchant_models.neighbours.contents import Contents
@@ -14,6 +15,7 @@ from penchant_models.neighbours.links import Links
 from penchant_models.world import Basis, ItemTable
 
 RATERS = ("bayesian", "mf")
+_LONGEST = 1_024  # items
 
 
 def packed(name: str, model: Model[Any]) -> dict[str, Array]:
@@ -47,6 +49,17 @@ class Parts:
         for name, part in self._placing.items():
             rows |= nest(name, part.encode_items(items))
         return rows | {"basis": _basis({name: rows[f"{name}.basis"] for name in self._placing})}
+
+    def peaks(self, vectors: Floats) -> Floats:
+        """About the largest score that `als` gives for each of these users' vectors."""
+        peaks: Floats = np.abs(self._longest @ vectors.T).max(axis=0) + 1e-9
+        return peaks
+
+    @cached_property
+    def _longest(self) -> Floats:
+        order = np.argsort(self.als.arrays["item.shortness"][:, 0], kind="stable")
+        vectors: Floats = self.als.arrays["item.vector"][order[:_LONGEST]]
+        return vectors
 
     @property
     def _placing(self) -> dict[str, Model[Any] | Contents]:

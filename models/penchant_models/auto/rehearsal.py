@@ -40,7 +40,6 @@ def rehearse(
     parts = Parts({**contents, **fit_parts(early, members, {}, budget, params.seed, run.part(0, 0.55))})
     panel = Panel(parts, members - {"lstur"} | parts.models.keys())
     cases = _replay(data, cut, parts, panel, budget, params.seed, run.part(0.55, 0.8))
-
     return choose(cases, panel, params.seed, run.part(0.8, 1)), parts.models
 
 

@@ -10,7 +10,7 @@ from penchant_models.auto.recent import LAST, LONG, SHORT_CLICKS, Recent
 from penchant_models.data import Array, Arrays, Floats, Keys, User
 from penchant_models.world import Basis, World
 
-_SAMPLED = 1_024  # items, which stand for the catalogue when a user's scores are scaled
+_SAMPLED = 4_096  # items, which stand for the catalogue when a user's scores are scaled
 _SCANNED_FEATURES = 24
 
 
@@ -35,44 +35,26 @@ class Factors(Member):
         sums = recent.weights.T @ (table.take("vector", items) * table.placed(items)[:, None])
         vectors = np.vstack([sums[:LONG] @ self._inverse, whole["vector"]])
         usual = np.maximum(np.vecdot(vectors, sums), 0)
-        return {
-            "als": (
-                vectors / (usual + 0.25 * np.abs(self._popular @ vectors.T).max(axis=0) + 1e-9)[:, None]
-            ).astype(np.float32)
-        }
+        scales = usual + 0.25 * self.parts.peaks(vectors)
+        return {"als": (vectors / scales[:, None]).astype(np.float32)}
 
     def lift(
         self, rows: Floats, states: Sequence[Arrays], at: Sequence[float], weights: Floats, world: World
     ) -> None:
         nothing = np.zeros((3, self.parts.als.params.factors), np.float32)
-        rows += world.parts["als"].items.dot(
-            "vector", weights[:3] @ np.array([state.get("als", nothing) for state in states])
-        )
+        vectors = np.array([state.get("als", nothing) for state in states])
+        rows += world.parts["als"].items.dot("vector", weights[:3] @ vectors)
 
     def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
         if (vectors := state.get("als")) is not None:
             table = world.parts["als"].items
             out[:3] = products(table, "vector", vectors, items)
-            out[3:] = (
-                out[:3]
-                * table.take("shortness", items).T
-                / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[:, None]
-            )
+            lengths = np.sqrt(np.vecdot(vectors, vectors) + 1e-12)
+            out[3:] = out[:3] * table.take("shortness", items).T / lengths[:, None]
 
     @cached_property
     def _inverse(self) -> Floats:
         return np.linalg.inv(self.parts.als.arrays["gram"]).astype(np.float32)
-
-    @cached_property
-    def _popular(self) -> Floats:
-        return _longest(self.parts.als.arrays)
-
-
-def _longest(arrays: Arrays) -> Floats:
-    vectors: Floats = arrays["item.vector"][
-        np.argsort(arrays["item.shortness"][:, 0], kind="stable")[:_SAMPLED]
-    ]
-    return vectors
 
 
 class Attributes(Member):
@@ -84,9 +66,7 @@ class Attributes(Member):
     def encode(self, user: User, recent: Recent, world: World) -> Arrays:
         if len(recent.items) or (vector := self.parts.als.from_attributes(user)) is None:
             return {}
-        return {
-            "attributes": (vector / (np.abs(self._popular @ vector).max() + 1e-9)).astype(np.float32)[None]
-        }
+        return {"attributes": (vector / self.parts.peaks(vector[None])).astype(np.float32)[None]}
 
     def lift(
         self, rows: Floats, states: Sequence[Arrays], at: Sequence[float], weights: Floats, world: World
@@ -98,10 +78,6 @@ class Attributes(Member):
     def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
         if "attributes" in state:
             out[:] = products(world.parts["als"].items, "vector", state["attributes"], items)
-
-    @cached_property
-    def _popular(self) -> Floats:
-        return _longest(self.parts.als.arrays)
 
 
 class Ease(TalliedMember):
@@ -219,5 +195,5 @@ class Network(Member):
     def _sample(self) -> Floats:
         arrays = self.parts.models["lstur"].arrays
         trained = np.flatnonzero(arrays["item.basis"] == Basis.EVENTS)
-        sample: Floats = arrays["item.vector"][trained[:: 1 + len(trained) // (4 * _SAMPLED)]]
+        sample: Floats = arrays["item.vector"][trained[:: 1 + len(trained) // _SAMPLED]]
         return sample
