@@ -31,6 +31,8 @@ def retrieval_weights(cases: Cases, panel: Panel, present: Flags | None = None) 
     """They apply to the whole catalogue, so none that should be positive may turn negative."""
     features = [one._replace(floor=one.floor or 0) if one.prior > 0 else one for one in panel.features]
     retrieves = np.array([feature.retrieves for feature in features])
+    # Its cases count in full, however little they do beside those from shown lists.
+    cases = cases._replace(wanted=cases.wanted / np.minimum(cases.wanted.sum(axis=1, keepdims=True), 1))
     return weigh(cases, features, retrieves if present is None else retrieves & present, ~cases.is_listed)
 
 

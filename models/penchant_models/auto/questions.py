@@ -10,7 +10,8 @@ from penchant_models.evaluation.past import Past
 
 MOST_ANSWERS = 12
 _AWAY_SHARE, _STRANGER_SHARE = 0.12, 0.02  # of the questions
-_OPEN_BESIDE_LISTED = 0.25  # the weight of a click against the catalogue, if it has a list to be held against
+# A click from a shown list says much about that list, but against the catalogue mostly what was shown.
+_LISTED_IN_THE_OPEN = 0.03
 
 
 class Question(NamedTuple):
@@ -32,24 +33,24 @@ def questions(past: Past, cut: int, most: int, dice: np.random.Generator) -> lis
     events, openings = past.events, past.openings(cut)
     clicks = cut + click_rows(events[cut:])
     users, gains = events.user[clicks], np.log2(1 + events.strength[clicks])
+    in_the_open = gains * np.where(openings[clicks - cut] < clicks, _LISTED_IN_THE_OPEN, 1)
     ends, found = np.searchsorted(users, users, "right"), list[Question]()
 
     def later(first: int, last: int, total: float) -> tuple[Keys, Floats]:
         chosen = first + dice.permutation(last - first)[: MOST_ANSWERS - 1]
-        return events.item[clicks[chosen]], total * gains[chosen] / max(1, len(chosen))
+        return events.item[clicks[chosen]], total * in_the_open[chosen] / max(1, len(chosen))
 
     for n in dice.permutation(len(clicks)).tolist():
         if len(found) >= most:
             break
         row, user = int(openings[clicks[n] - cut]), int(users[n])
-        own, answer = past.rows_of(user), (events.item[clicks[n : n + 1]], gains[n : n + 1])
+        own, answer = past.rows_of(user), (events.item[clicks[n : n + 1]], in_the_open[n : n + 1])
         before = own[: np.searchsorted(own, row)]
         if row < clicks[n]:
             listed = own[len(before) :][openings[own[len(before) :] - cut] == row]
             shown = events.kind[listed] == Kind.IMPRESSION
             if len(passed := np.setdiff1d(events.item[listed[shown]], events.item[listed[~shown]])):
-                found.append(Question(row, user, *answer, passed))
-                answer = answer[0], answer[1] * _OPEN_BESIDE_LISTED
+                found.append(Question(row, user, answer[0], gains[n : n + 1], passed))
         elif len(before) and events.time[row] - events.time[before[-1]] > VISIT_GAP:
             pauses = np.append(np.diff(events.time[clicks[n : ends[n]]]) > VISIT_GAP, True)
             rest = later(n + 1, n + 1 + int(pauses.argmax()), 0.5)
