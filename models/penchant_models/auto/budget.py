@@ -3,7 +3,7 @@
 import numpy as np
 
 from penchant_models.auto.params import AutoParams
-from penchant_models.data import Snapshot
+from penchant_models.data import Kind, Snapshot
 from penchant_models.model import Run
 
 # What things cost on two cores, in seconds. Sizes follow from these, so a seed repeats unless time runs out.
@@ -17,7 +17,7 @@ _LEAST_SWEEPS, _MOST_SWEEPS = 40, 160
 
 
 class Budget:
-    """The replay has about a third, the network nearly half, and the other members the rest."""
+    """The replay and the ratings have about a third, the network nearly half, and other members the rest."""
 
     def __init__(self, data: Snapshot, params: AutoParams, run: Run) -> None:
         self.seconds = params.seconds or min(20 + len(data.events) / 2_500, 1_500)
@@ -30,12 +30,9 @@ class Budget:
 
     @property
     def questions(self) -> int:
-        return int(
-            min(
-                _MOST_QUESTIONS,
-                0.35 * self.seconds / (_QUESTION + _QUESTION_AND_ITEM * len(self._data.items)),
-            )
-        )
+        share = 0.2 if (self._data.events.kind == Kind.RATING).any() else 0.35
+        each = _QUESTION + _QUESTION_AND_ITEM * len(self._data.items)
+        return int(min(_MOST_QUESTIONS, share * self.seconds / each))
 
     @property
     def ease_items(self) -> int:

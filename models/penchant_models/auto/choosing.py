@@ -14,7 +14,7 @@ from penchant_models.learning.devices import torch_device
 from penchant_models.model import Run
 
 _LEAST_MEASURED = 100  # cases
-_LEAST_FOR_NETWORK = 4_000
+_LEAST_FOR_NETWORK = 3_000
 _HELD_SHARE = 0.2
 _LEAST_GAIN = 0.004  # in log loss, which is the share by which the right item becomes likelier
 _RATE, _DECAY, _EPOCHS = 0.008, 0.1, 14
