@@ -1,11 +1,12 @@
 """Names the models. Each is imported on first use, so a process pays only for those it needs."""
 
+from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from penchant_models.data import Snapshot
+from penchant_models.data import Arrays, Snapshot
 from penchant_models.learning.devices import require_cuda
 from penchant_models.model import Model, Params, Run, TrainingError
 from penchant_models.trend import best_evidence
@@ -33,6 +34,12 @@ DEFAULT = "auto"
 def model_type(name: str) -> type[Model[Any]]:
     found: type[Model[Any]] = resolve_name(MODELS[name])
     return found
+
+
+def restore(name: str, params: Mapping[str, Any], arrays: Arrays) -> Model[Any]:
+    """A model from what was saved of it."""
+    kind = model_type(name)
+    return kind(kind.params_type.model_validate(params), arrays)
 
 
 def train(name: str, data: Snapshot, params: Params, run: Run) -> Model[Any]:

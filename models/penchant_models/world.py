@@ -81,6 +81,11 @@ class ItemTable:
             rows[added] = self._added[name].rows[slots[added]]
         return rows
 
+    def take_or_zeros(self, name: str, keys: Keys) -> Array:
+        """The rows of any stored items, with zeros where the basis is `NOTHING`."""
+        rows: Array = self.take(name, keys) * (self.basis[keys] != Basis.NOTHING)[:, None]
+        return rows
+
     def dot(self, name: str, vectors: Floats) -> Floats:
         """Each vector's product with every item's row."""
         products = np.empty((len(vectors), len(self.basis)), np.float32)

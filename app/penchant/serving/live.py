@@ -14,20 +14,14 @@ from penchant.serving import packing
 from penchant.store.arrays import described
 from penchant.store.items import ItemRow
 from penchant.store.versions import Bundle
-from penchant_models.bundle import Manifest
 from penchant_models.data import Arrays, Item
 from penchant_models.feedback import Signals
 from penchant_models.model import Model
-from penchant_models.registry import model_type
+from penchant_models.registry import model_type, restore
 from penchant_models.world import ItemTable
 
 _MOST_CACHED_ITEMS = 1_000  # more at once are quicker to encode than to look up
 _MOST_READ_AT_ONCE = 16
-
-
-def restored(manifest: Manifest, arrays: Arrays) -> Model[Any]:
-    kind = model_type(manifest.model)
-    return kind(kind.params_type.model_validate(manifest.params), arrays)
 
 
 @dataclass
@@ -43,7 +37,7 @@ class Live:
     @classmethod
     def load(cls, deployment: Deployment, bundle: Bundle) -> Self:
         manifest, arrays = deployment.bundles.load(bundle)
-        model = restored(manifest, arrays)
+        model = restore(manifest.model, manifest.params, arrays)
         encoder = (
             for_version(manifest.encoder, deployment.settings.text_encoder) if manifest.encoder else None
         )

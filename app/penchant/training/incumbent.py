@@ -7,13 +7,13 @@ import numpy as np
 
 from penchant.deployment import Deployment
 from penchant.errors import Unavailable
-from penchant.serving.live import restored
 from penchant.store import versions
 from penchant_models.bundle import BundleError, EncoderMark
 from penchant_models.data import Floats, Snapshot
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.splits import Plan
 from penchant_models.model import Model, Run
+from penchant_models.registry import restore
 
 _SPARED_SHARE, _LEAST_SPARED, _MOST_SPARED = 0.02, 50, 2_000  # events
 _STANDARD_ERRORS, _LEAST_LOSS = 2.33, 0.03
@@ -37,7 +37,7 @@ class Incumbent(NamedTuple):
         except (Unavailable, BundleError) as error:
             log.warning("%s", error)
             return None
-        return cls(restored(manifest, arrays), bundle.head, manifest.encoder)
+        return cls(restore(manifest.model, manifest.params, arrays), bundle.head, manifest.encoder)
 
     def spare(self, head: int) -> int:
         """How many of the latest events its successor does without, so that both can be judged on them."""

@@ -52,7 +52,8 @@ class Auto(Model[AutoParams]):
         from penchant_models.auto.rehearsal import rehearse
 
         budget, contents = Budget(data, params, run), nest("contents", Contents.fit(data.items).arrays)
-        if isinstance(earlier := run.earlier, Auto) and earlier._still_suits(_extent(data, contents), params):
+        earlier, extent = run.earlier, _extent(data, contents)
+        if isinstance(earlier, Auto) and earlier._still_suits(extent, params):
             lessons = ("member.", "blend.", "found.")
             arrays = {name: array for name, array in earlier.arrays.items() if name.startswith(lessons)}
             arrays["found.resumed"], models, done = np.array(1.0), earlier._parts.models, 0.0
@@ -60,9 +61,7 @@ class Auto(Model[AutoParams]):
             (members, blend, retrieval, found), models = rehearse(
                 data, contents, params, budget, run.part(0, done := 0.8)
             )
-            arrays = nest(
-                "blend", {**blend._asdict(), "retrieval": retrieval, "extent": _extent(data, contents)}
-            )
+            arrays = nest("blend", {**blend._asdict(), "retrieval": retrieval, "extent": extent})
             arrays |= nest("member", dict.fromkeys(members, np.array(True)))
             arrays |= nest("found", {name: np.array(value) for name, value in found.items()})
         rest = run.part(done, 1)

@@ -1,5 +1,6 @@
 """The trained things that `auto` is made of, as they lie in its arrays."""
 
+import json
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -30,8 +31,7 @@ class Parts:
         self.models: dict[str, Model[Any]] = {}
         for name in ("als", "lstur", *RATERS):
             if own := unnest(name, arrays):
-                kind = registry.model_type(name)
-                self.models[name] = kind(kind.params_type.model_validate_json(own["params"].tobytes()), own)
+                self.models[name] = registry.restore(name, json.loads(own["params"].tobytes()), own)
         als = self.models["als"]
         assert isinstance(als, Als)
         self.als, self.contents = als, Contents(unnest("contents", arrays))

@@ -32,7 +32,7 @@ class Factors(Member):
         if (whole := self.parts.als.fold_in(user, world.parts["als"])) is None:
             return {}
         items = recent.items[: len(recent.weights)]
-        sums = recent.weights.T @ (table.take("vector", items) * table.placed(items)[:, None])
+        sums = recent.weights.T @ table.take_or_zeros("vector", items)
         vectors = np.vstack([sums[:LONG] @ self._inverse, whole["vector"]])
         usual = np.maximum(np.vecdot(vectors, sums), 0)
         scales = usual + 0.25 * self.parts.peaks(vectors)
@@ -131,7 +131,7 @@ class Content(Member):
         is_label = (features & 1)[:, None].astype(np.float32)
         values = np.hstack([values * (1 - is_label), values * is_label])
         state["content.features"], state["content.values"] = features, _unit(values, axis=0)
-        meanings = table.take("meaning", items) * table.placed(items)[:, None]
+        meanings = table.take_or_zeros("meaning", items)
         state["content.meanings"] = _unit(state["weights"].T @ meanings, axis=1)
 
     def lift(

@@ -86,14 +86,13 @@ class Contents:
     @staticmethod
     def profile(items: Keys, weights: Floats, table: ItemTable) -> tuple[Keys, Floats]:
         """The tally of these items' features, once for each column of weights."""
-        features, own = table.take("features", items), table.take("weights", items)
-        rows, places = np.nonzero(own * table.placed(items)[:, None])
+        features, own = table.take("features", items), table.take_or_zeros("weights", items)
+        rows, places = np.nonzero(own)
         return tally(features[rows, places], (own[rows, places, None] * weights[rows]).astype(np.float32))
 
     @staticmethod
     def cosines(features: Keys, values: Floats, items: Keys, table: ItemTable) -> Floats:
-        weights = table.take("weights", items) * (table.basis[items] != Basis.NOTHING)[:, None]
-        return match(features, values, table.take("features", items), weights)
+        return match(features, values, table.take("features", items), table.take_or_zeros("weights", items))
 
     def scan(self, features: Keys, values: Floats, row: Floats, table: ItemTable) -> None:
         """Adds every item's product with a profile of one column."""
