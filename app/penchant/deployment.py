@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+from penchant.access import Keyring
 from penchant.bundles import Bundles
 from penchant.cache import Cache
 from penchant.settings import Settings
 from penchant.store import identity
-from penchant.store.database import Database
+from penchant.store.database import Connection, Database
 from penchant.store.schema import migrate
 
 
@@ -18,7 +19,10 @@ class Deployment:
     db: Database
     cache: Cache
     bundles: Bundles
-    keys: dict[str, str]  # by kind: admin and api
+    secret: bytes
+
+    def keyring(self, connection: Connection) -> Keyring:
+        return Keyring(identity.stored_keys(connection), self.settings.keys)
 
 
 @contextmanager
@@ -26,8 +30,6 @@ def open_deployment(settings: Settings) -> Iterator[Deployment]:
     """Brings the schema up to date first."""
     with closing(Database(settings)) as db:
         migrate(db)
-        name, keys = identity.load(db)
-        given = {"admin": settings.admin_key, "api": settings.api_key}
-        keys |= {kind: key.get_secret_value() for kind, key in given.items() if key}
+        name, secret = identity.load(db)
         with closing(Cache(settings, name)) as cache:
-            yield Deployment(settings, db, cache, Bundles(settings, cache, name), keys)
+            yield Deployment(settings, db, cache, Bundles(settings, cache, name), secret.encode())

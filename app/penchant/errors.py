@@ -1,6 +1,7 @@
 """The failures that a user can act on. The API shows one as a problem document, and the CLI as a line."""
 
 from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 _MOST_FAULTS = 3
@@ -11,10 +12,12 @@ class Problem(Exception):
 
     status: ClassVar[int] = 500
     code: ClassVar[str] = "internal_error"
+    headers: Mapping[str, str] | None = None
 
 
 class Unauthorized(Problem):
     status, code = 401, "unauthorized"
+    headers = MappingProxyType({"WWW-Authenticate": "Bearer"})
 
 
 class Forbidden(Problem):
@@ -48,8 +51,17 @@ class Invalid(Problem):
         return cls(" ".join(said[:_MOST_FAULTS]) + more)
 
 
+class TooMany(Problem):
+    status, code = 429, "rate_limited"
+
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(f"{message} Try again in {seconds} s.")
+        self.headers = {"Retry-After": str(seconds)}
+
+
 class Unavailable(Problem):
     status, code = 503, "unavailable"
+    headers = MappingProxyType({"Retry-After": "2"})
 
 
 def shown(text: str, most: int = 60) -> str:

@@ -2,10 +2,11 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainValidator, StringConstraints, WithJsonSchema
+from pydantic import BeforeValidator, Field, PlainValidator, StringConstraints, TypeAdapter, WithJsonSchema
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -21,6 +22,9 @@ _NOT_IN_NAMES = re.compile(f"{CONTROL_CHARACTERS}|[\ud800-\udfff]")
 _NOT_IN_TEXT = re.compile("[\0\ud800-\udfff]")
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _COMPACT_DATE = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])")
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhdw]?)")
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 7 * 86_400}
+_LONGEST_SECONDS = 1e11
 _MOST_LIST_LENGTH = 1_000
 _MOST_VALUE_CHARACTERS = 10_000
 _BAD_TIME = "a time is ISO 8601, such as 2024-01-31T12:00:00Z, or Unix seconds or milliseconds"
@@ -53,6 +57,18 @@ def parse_time(value: object) -> datetime:
     raise ValueError(_BAD_TIME)
 
 
+def parse_duration(value: object) -> float:
+    """In seconds."""
+    if isinstance(value, str) and (found := _DURATION.fullmatch(value.strip())):
+        value = float(found[1]) * _SECONDS[found[2]]
+    elif isinstance(value, str) and value.startswith("P"):
+        with suppress(ValueError):
+            value = TypeAdapter(timedelta).validate_python(value).total_seconds()
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _LONGEST_SECONDS:
+        raise ValueError("a duration is seconds, or a number with s, m, h, d or w, such as 36h")
+    return float(value)
+
+
 def parse_id(value: object) -> str:
     if type(value) is not str:
         # A larger float has already lost digits, and would name another id.
@@ -82,7 +98,7 @@ def _storable(value: object) -> object:
 AttributeValue = str | bool | int | float | list[str] | None
 
 
-def _attribute(value: object) -> object:
+def check_attribute(value: object) -> object:
     if isinstance(value, int | float):
         if not (abs(value) < 2**63 and math.isfinite(value)):
             raise ValueError("a number must be finite and below 2^63; send a longer one as text")
@@ -106,11 +122,14 @@ EventType = Annotated[
     str, PlainValidator(parse_type), WithJsonSchema(_ID_SCHEMA | {"maxLength": MOST_TYPE_CHARACTERS})
 ]
 Time = Annotated[datetime, BeforeValidator(parse_time), WithJsonSchema(_TIME_SCHEMA, mode="validation")]
+Duration = Annotated[
+    float, PlainValidator(parse_duration), WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string"}]})
+]
 Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER, allow_inf_nan=False)]
 Label = Annotated[str, StringConstraints(max_length=1_000), BeforeValidator(_storable)]
 Title = Annotated[str, StringConstraints(max_length=2_000), BeforeValidator(_storable)]
 Text = Annotated[str, StringConstraints(max_length=100_000), BeforeValidator(_storable)]
 Tags = Annotated[list[Label], Field(max_length=_MOST_LIST_LENGTH)]
 Attributes = Annotated[
-    dict[Id, Annotated[AttributeValue, BeforeValidator(_attribute)]], Field(max_length=MOST_ATTRIBUTES)
+    dict[Id, Annotated[AttributeValue, BeforeValidator(check_attribute)]], Field(max_length=MOST_ATTRIBUTES)
 ]

@@ -1,11 +1,21 @@
 """Settings, read from environment variables that start with PENCHANT_."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Self
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic import (
+    AfterValidator,
+    AnyUrl,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from penchant.errors import Invalid
 from penchant.scalars import EventType
@@ -15,11 +25,27 @@ PREFIX = "PENCHANT_"
 _LEAST_KEY_CHARACTERS = 16
 
 
-def _strong(key: SecretStr) -> SecretStr:
-    text = key.get_secret_value()
-    if len(text) < _LEAST_KEY_CHARACTERS or not all("!" <= character <= "~" for character in text):
-        raise ValueError(f"a key has at least {_LEAST_KEY_CHARACTERS} ASCII characters and no spaces")
-    return key
+def _strong(keys: SecretStr) -> SecretStr:
+    for key in keys.get_secret_value().split(" "):
+        if len(key) < _LEAST_KEY_CHARACTERS or not all("!" <= character <= "~" for character in key):
+            raise ValueError(f"a key has at least {_LEAST_KEY_CHARACTERS} ASCII characters and no spaces")
+    return keys
+
+
+def _split(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.startswith("[") else [*filter(None, map(str.strip, value.split(",")))]
+
+
+def _origin(text: str) -> str:
+    """As a browser spells it."""
+    if text == "*":
+        return text
+    url = AnyUrl(text) if "://" in text else None
+    if url is None or url.path not in (None, "/") or url.query or url.username or "*" in text:
+        raise ValueError("an origin is a scheme and a host, such as https://shop.example")
+    return str(url).rstrip("/")
 
 
 def _anchored(name: str) -> str:
@@ -28,7 +54,8 @@ def _anchored(name: str) -> str:
     return str(folder.absolute()) if folder.is_dir() else name
 
 
-Key = Annotated[SecretStr, AfterValidator(_strong)]
+Keys = Annotated[SecretStr, AfterValidator(_strong)]  # separated by a space, the newest first
+Origin = Annotated[str, AfterValidator(_origin)]
 
 
 class Settings(BaseSettings):
@@ -49,10 +76,31 @@ class Settings(BaseSettings):
     model_store: str | None = Field(
         None, description="A folder or fsspec URL for trained models. The default is in the data folder."
     )
-    admin_key: Key | None = Field(
+    admin_key: Keys | None = Field(
         None, description="May call every route. The default is made on first start and kept in the database."
     )
-    api_key: Key | None = Field(None, description="May call every route outside `/v1/admin`. Likewise.")
+    api_key: Keys | None = Field(None, description="May call every route outside `/v1/admin`. Likewise.")
+    public_key: Keys | None = Field(
+        None, description="Goes in web pages, and only gets new visitors' tokens. Likewise."
+    )
+    public_attributes: Annotated[list[str], NoDecode, BeforeValidator(_split)] = Field(
+        default_factory=list,
+        description="The item attributes that a browser may see and filter by, separated by commas.",
+    )
+    cors_origins: Annotated[list[Origin], NoDecode, BeforeValidator(_split)] = Field(
+        default_factory=lambda: ["*"],
+        description="The sites whose pages may call, such as `https://shop.example`, separated by commas. "
+        "The default is any.",
+    )
+    browser_calls: int = Field(
+        300, ge=1, description="Calls a minute for a user's tokens, in each API process."
+    )
+    new_visitors: int = Field(120, ge=1, description="Anonymous tokens a minute for an address, likewise.")
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = Field(
+        default_factory=list,
+        description="The addresses or networks of proxies whose `X-Forwarded-For` names the visitor, "
+        "separated by commas.",
+    )
     auto_retrain: bool = Field(True, description="Whether workers retrain the default model by themselves.")
     device: Device = Field("auto", description="Where to train: `auto` (CUDA when present), `cpu` or `cuda`.")
     text_encoder: Annotated[str, AfterValidator(_anchored)] | None = Field(
@@ -70,9 +118,16 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _keys_differ(self) -> Self:
-        if self.admin_key is not None and self.admin_key == self.api_key:
-            raise ValueError(f"{PREFIX}ADMIN_KEY and {PREFIX}API_KEY must differ")
+        keys = [key for given in self.keys.values() for key in set(given)]
+        if len(set(keys)) < len(keys):
+            raise ValueError(f"{PREFIX}ADMIN_KEY, {PREFIX}API_KEY and {PREFIX}PUBLIC_KEY must differ")
         return self
+
+    @property
+    def keys(self) -> dict[str, list[str]]:
+        """Those that are set, by kind."""
+        given = {"admin": self.admin_key, "api": self.api_key, "public": self.public_key}
+        return {kind: keys.get_secret_value().split(" ") for kind, keys in given.items() if keys}
 
     @classmethod
     def load(cls) -> Self:

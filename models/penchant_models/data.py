@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
@@ -97,6 +97,11 @@ class Column:
             self._room = np.full((size + size // 4, *self.rows.shape[1:]), self._fill, self.rows.dtype)
             self._room[: len(self.rows)] = self.rows
         self.rows = self._room[: max(size, len(self.rows))]
+
+    def extend(self, rows: ArrayLike) -> None:
+        rows, size = np.asarray(rows, self.rows.dtype), len(self.rows)
+        self.grow(size + len(rows))
+        self.rows[size:] = rows
 
     def resize(self, size: int) -> None:
         """Rows that were cut off come back as they were."""

@@ -13,7 +13,7 @@ from penchant_models.trend import DEFAULT_EVIDENCE
 from penchant_models.world import Basis, ItemTable, World
 
 Device = Literal["auto", "cpu", "cuda"]
-Source = Literal["personal", "attributes", "similar", "trending", "newest", "baseline"]
+Source = Literal["personal", "attributes", "similar", "trending", "newest", "explore", "pinned", "baseline"]
 WINDOW = 1_000  # the most recent events of a user that a model is given when serving
 PASSED_WINDOW = 200  # likewise of their impressions
 
@@ -152,6 +152,14 @@ class Model(ABC, Generic[P]):
     def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
         """Predicted ratings, if it predicts them. Any item may be asked, `UNKNOWN` too."""
         raise NotImplementedError
+
+    def score_parts(self, taste: Taste, at: float, item: Keys, world: World) -> dict[str, float]:
+        """Named terms that add up to one item's score."""
+        return {"match": float(self.score([taste], [at], [item], world)[0][0])}
+
+    def directions(self, items: Keys, world: World) -> Floats:
+        """A row for each stored item, whose products are cosines. Zeros stand for an unplaced one."""
+        return np.zeros((len(items), 0), np.float32)
 
     def trend_mix(self, at: float, world: World) -> Floats:
         """How the live counts are weighed where the model has nothing to say."""

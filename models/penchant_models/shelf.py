@@ -1,11 +1,11 @@
 """The columns that decide whether an item may be shown."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from penchant_models.data import UNKNOWN, Column, Flags, Floats
+from penchant_models.data import Column, Flags, Floats, Keys
 
 
 class Listing(NamedTuple):
@@ -24,7 +24,7 @@ class Shelf:
         self._published = Column(np.zeros(0))
         self._expires = Column(np.zeros(0))
         self._category = Column(np.zeros(0, np.int32))
-        self._codes: dict[str | None, int] = {}
+        self._codes: dict[str | None, int] = {None: 0}
         self._open: Flags = np.zeros(0, bool)
         self._open_from = self._open_until = 0.0
 
@@ -34,6 +34,19 @@ class Shelf:
     @property
     def published(self) -> Floats:
         return self._published.rows
+
+    @property
+    def expires(self) -> Floats:
+        return self._expires.rows
+
+    @property
+    def listed(self) -> Flags:
+        return self._listed.rows
+
+    @property
+    def categories(self) -> Keys:
+        """A number for each item's category, which is 0 if it has none."""
+        return self._category.rows
 
     def put(self, listings: Sequence[Listing]) -> None:
         if not listings:
@@ -58,6 +71,3 @@ class Shelf:
             self._open_from = float(turns.max(where=turns <= at, initial=-np.inf))
             self._open_until = float(turns.min(where=turns > at, initial=np.inf))
         return self._open
-
-    def in_categories(self, names: Collection[str]) -> Flags:
-        return np.isin(self._category.rows, [self._codes.get(name, UNKNOWN) for name in names])

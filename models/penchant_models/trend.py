@@ -84,6 +84,14 @@ class Trend:
         decay = self._decay(max(at, self._newest))
         return self.counts[items] * decay, self._shown.rows[items] * decay
 
+    def seen(self, items: Keys) -> Floats:
+        """How often these items were ever chosen or shown."""
+        seen: Floats = self.counts[items, -1]
+        if len(self._shown.rows):
+            self._shown.grow(len(self.counts))
+            seen += self._shown.rows[items, -1]
+        return seen
+
     def _decay(self, until: float) -> Floats:
         decay: Floats = np.exp2((self._origin - until) / HALF_LIVES)
         return decay

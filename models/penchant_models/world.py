@@ -11,6 +11,8 @@ from penchant_models.data import UNKNOWN, Array, Arrays, Column, Flags, Floats, 
 from penchant_models.shelf import Shelf
 from penchant_models.trend import Trend
 
+_SAMPLED = 64
+
 
 class Basis(IntEnum):
     """What a model's picture of an item rests on."""
@@ -52,6 +54,11 @@ class ItemTable:
         placed: Flags = keys != UNKNOWN
         placed[placed] = self.basis[keys[placed]] != Basis.NOTHING
         return placed
+
+    def sample(self) -> Keys:
+        """Some items that have rows, from all over the catalogue."""
+        placed = np.flatnonzero(self.basis != Basis.NOTHING)
+        return placed[:: 1 + len(placed) // _SAMPLED]
 
     def grow(self, size: int) -> None:
         """Makes room for items that have no rows yet. Their basis is `NOTHING`."""

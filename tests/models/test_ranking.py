@@ -48,9 +48,12 @@ def test_a_list_is_what_sorting_every_eligible_item_gives(seed, size, k, data):
         and item.published_at <= 10 < item.expires_at
         and (categories is None or item.category in categories)
     ]
+    masks = [np.array([item.category in categories for item in listings])] if categories else []
     ranker = Ranker(Als(AlsParams(), {}), World(table, shelf, trend))
-    (entries,) = ranker.top([Query(taste, k, 10, [barred], candidates, categories)])
-    assert [entry.item for entry in entries] == [item.key for item in sorted(eligible, key=place)[:k]]
+    (entries,) = ranker.top([query := Query(taste, k, 10, [barred], candidates, masks)])
+    expected = [item.key for item in sorted(eligible, key=place)]
+    assert [entry.item for entry in entries] == expected[:k]
+    assert ranker.order(query).tolist() == expected
 
 
 @given(st.lists(st.integers(0, 12)))

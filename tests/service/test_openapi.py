@@ -17,11 +17,16 @@ def test_every_example_works(api):
 
     def turn(call):
         method, _, operation = call
-        return method == "delete", "Data" not in operation["tags"], method != "post"
+        return method == "delete", "Data" not in operation["tags"], method not in ("post", "put")
 
     calls = [(method, path, o) for path, methods in schema["paths"].items() for method, o in methods.items()]
     calls = [call for call in calls if "{version}" not in call[1]]
     assert len(calls) > 20
     for method, path, operation in sorted(calls, key=turn):
         given = {p["name"]: value(path, p) for p in operation.get("parameters", ()) if p["required"]}
-        api.call(method, path.format(id=given.pop("id", None)), body(operation), **given)
+        api.call(
+            method,
+            path.format(id=given.pop("id", None), name=given.pop("name", None)),
+            body(operation),
+            **given,
+        )

@@ -1,5 +1,6 @@
 """Puts the application together."""
 
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
@@ -8,8 +9,8 @@ from typing import Any
 from fastapi import FastAPI
 
 from penchant import logs
-from penchant.api import admin, data, health, lists, problems
-from penchant.api.gate import OPEN_PATHS, Gate
+from penchant.api import admin, data, health, lists, problems, scenarios, visitors
+from penchant.api.gate import OPEN_PATHS, Gate, Origins
 from penchant.deployment import open_deployment
 from penchant.processes import collect_seldom
 from penchant.serving.service import Service
@@ -25,6 +26,12 @@ class Application(FastAPI):
         components["schemas"]["Problem"] = problems.ProblemDocument.model_json_schema()
         for unused in ("HTTPValidationError", "ValidationError"):
             components["schemas"].pop(unused, None)
+        for shape in components["schemas"].values():
+            for field in shape.get("properties", {}).values():
+                # Generators of clients take a field that has a default for a required one.
+                if "default" in field:
+                    said = f"The default is {json.dumps(field.pop('default'))}."
+                    field["description"] = f"{field.get('description', '')} {said}".strip()
         content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
         for path in schema["paths"].keys() - OPEN_PATHS:
             for operation in schema["paths"][path].values():
@@ -39,10 +46,12 @@ class Application(FastAPI):
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
+    settings = settings or Settings.load()
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         with (
-            open_deployment(settings or Settings.load()) as deployment,
+            open_deployment(settings) as deployment,
             closing(Service(deployment)) as service,
         ):
             collect_seldom()
@@ -58,9 +67,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (lists, data, admin, health):
-        app.include_router(routes.router)
+    routers = [routes.router for routes in (lists, data, visitors, admin, scenarios, health)]
+    for router in (lists.by_query, *routers, visitors.client):
+        app.include_router(router)
     app.add_middleware(lists.Express)
-    app.add_middleware(Gate)
+    app.add_middleware(Gate, settings)
+    app.add_middleware(Origins, settings)
     problems.handle_problems(app)
     return app

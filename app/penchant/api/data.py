@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import Path, Query
+from fastapi import Path, Query, Request
 
+from penchant.api.callers import check_events
 from penchant.api.wiring import Db, Running, strict_router
 from penchant.records.data import (
     EventBatch,
@@ -24,7 +25,7 @@ from penchant.records.data import (
     UserPage,
 )
 from penchant.scalars import Id
-from penchant.store import events, items, users
+from penchant.store import erasures, events, items, users
 
 router = strict_router("Data")
 ItemId = Annotated[Id, Path(openapi_examples={"item": {"value": "kettle"}})]
@@ -32,9 +33,9 @@ UserId = Annotated[Id, Path(openapi_examples={"user": {"value": "u1"}})]
 
 
 @router.post("/events")
-async def record_events(batch: EventBatch, service: Running) -> EventReceipt:
+async def record_events(http: Request, batch: EventBatch, service: Running) -> EventReceipt:
     """Store feedback, whole or not at all. An event creates the user and the item that it names."""
-    return await service.record(batch.events)
+    return await service.record(batch.events, check_events(http.scope, batch.events))
 
 
 @router.get("/events")
@@ -108,6 +109,6 @@ def patch_user(id: UserId, fields: UserFields, db: Db) -> StoredUser:
 
 @router.delete("/users/{id:path}", status_code=204)
 def erase_user(id: UserId, service: Running) -> None:
-    """Erase the user's events, attributes and cached state."""
-    users.erase(service.deployment.db, id)
-    service.deployment.cache.forget_user(id)
+    """Erase the user's events, attributes, aliases and cached state, and end their tokens."""
+    for name in erasures.erase(service.deployment.db, id):
+        service.deployment.cache.forget_user(name)

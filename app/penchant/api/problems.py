@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 from penchant.errors import Invalid, Problem, shown
 
 MEDIA_TYPE = "application/problem+json"
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
 
 class ProblemDocument(BaseModel):
@@ -24,7 +23,7 @@ class ProblemDocument(BaseModel):
 
 
 def respond(problem: Problem) -> Response:
-    return _document(problem.status, problem.code, str(problem), _HEADERS.get(problem.status))
+    return _document(problem.status, problem.code, str(problem), problem.headers)
 
 
 def handle_problems(app: FastAPI) -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from penchant.api.app import create_app
 from penchant.errors import Invalid
@@ -36,13 +37,14 @@ def tethered_app() -> FastAPI:
     return create_app()
 
 
-def run(host: str, port: int, workers: int) -> None:
+def run(host: str, port: int, workers: int, app: ASGIApp | None = None) -> None:
+    """`app` takes the place of the plain API, in one process."""
     # uvicorn sends itself the signal again once it has shut down, which would skip the caller's clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt):
         uvicorn.run(
-            "penchant.api.server:tethered_app",
-            factory=True,
+            app or "penchant.api.server:tethered_app",
+            factory=app is None,
             host=host,
             port=port,
             workers=workers,

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from penchant.cli import evaluating, importing, models, running, stored
+from penchant.cli import evaluating, exporting, importing, keys, models, running, status
 from penchant.errors import Problem
 from penchant.processes import collect_seldom
 
@@ -16,9 +16,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (running, models, evaluating, stored):
+for commands in (running, models, evaluating, status):
     app.add_typer(commands.app)
-app.add_typer(importing.app, name="import")
+for name, group in (("import", importing), ("export", exporting), ("keys", keys)):
+    app.add_typer(group.app, name=name)
 
 
 def main() -> None:

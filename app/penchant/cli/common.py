@@ -1,8 +1,11 @@
 """What the commands share."""
 
+import codecs
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
 
 from penchant.errors import Invalid, shown
 
@@ -12,6 +15,13 @@ if TYPE_CHECKING:
     from penchant.deployment import Deployment
 
 M = TypeVar("M", bound="BaseModel")
+Model = Annotated[str | None, typer.Option(help="Which model. Without one, the default.")]
+Encoding = Annotated[str, typer.Option(help="The text's encoding, such as cp1252.")]
+Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FIELD=COLUMN", help="Names a field's column, or numbers it from 1."),
+]
 
 
 def deployment() -> AbstractContextManager["Deployment"]:
@@ -36,6 +46,16 @@ def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
         if "=" not in pair:
             raise Invalid(f'{flag} takes NAME=VALUE, not "{shown(pair)}".')
     return {name.strip(): value for name, _, value in (pair.partition("=") for pair in given or ())}
+
+
+def codec(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError as error:
+        raise Invalid(
+            f'--encoding: "{shown(encoding)}" is unknown. Common ones are cp1252 and utf-16.'
+        ) from error
 
 
 @contextmanager

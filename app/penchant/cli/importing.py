@@ -1,13 +1,12 @@
 """The import commands."""
 
-import codecs
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from penchant.cli.common import deployment, pairs, print_table, progress_bar
+from penchant.cli.common import Columns, Encoding, Sheet, codec, deployment, pairs, print_table, progress_bar
 from penchant.errors import Invalid, shown
 from penchant.files.options import Kind, Options, Progress, Report
 
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from penchant.files.importer import Checked
 
 app = typer.Typer(help="Load events, items or users from files.", no_args_is_help=True)
-Encoding = Annotated[str, typer.Option(help="The text's encoding, such as cp1252.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show how the file is read, and store nothing.")]
 
 
@@ -23,10 +21,7 @@ def _add_command(kind: Kind, summary: str) -> None:
     @app.command(kind, help=f"{summary} CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not.")
     def command(
         file: Path,
-        column: Annotated[
-            list[str] | None,
-            typer.Option(metavar="FIELD=COLUMN", help="Names a field's column, or numbers it from 1."),
-        ] = None,
+        column: Columns = None,
         ignore: Annotated[
             list[str] | None, typer.Option(metavar="COLUMN", help="Leaves a column out.")
         ] = None,
@@ -34,7 +29,7 @@ def _add_command(kind: Kind, summary: str) -> None:
             str | None, typer.Option("--type", hidden=kind != "events", help="The type of every event.")
         ] = None,
         encoding: Encoding = "utf-8",
-        sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
+        sheet: Sheet = None,
         dates: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read 03/04/2024.")] = None,
         decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="How to read 1,234.")] = None,
         dry_run: DryRun = False,
@@ -44,7 +39,7 @@ def _add_command(kind: Kind, summary: str) -> None:
         if event_type is not None and kind != "events":
             raise Invalid(f"--type is for events, not {kind}.")
         options = Options(
-            pairs("--column", column), ignore or (), event_type, _codec(encoding), sheet, dates, decimal
+            pairs("--column", column), ignore or (), event_type, codec(encoding), sheet, dates, decimal
         )
         _run(
             lambda scratch, show: [check_file(file, kind, options, scratch, show)],
@@ -68,7 +63,7 @@ def movielens(
     from penchant.files.movielens import check
 
     _run(
-        lambda scratch, show: check(folder, scratch, show, _codec(encoding)), dry_run=dry_run, explain=dry_run
+        lambda scratch, show: check(folder, scratch, show, codec(encoding)), dry_run=dry_run, explain=dry_run
     )
 
 
@@ -82,18 +77,8 @@ def mind(
     from penchant.files.mind import check
 
     _run(
-        lambda scratch, show: check(folder, scratch, show, _codec(encoding)), dry_run=dry_run, explain=dry_run
+        lambda scratch, show: check(folder, scratch, show, codec(encoding)), dry_run=dry_run, explain=dry_run
     )
-
-
-def _codec(encoding: str) -> str:
-    try:
-        "".encode(encoding)
-        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError as error:
-        raise Invalid(
-            f'--encoding: "{shown(encoding)}" is unknown. Common ones are cp1252 and utf-16.'
-        ) from error
 
 
 def _run(check: Callable[[Path, Progress], Sequence["Checked"]], *, dry_run: bool, explain: bool) -> None:

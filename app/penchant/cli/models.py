@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from penchant.cli.common import deployment, pairs, print_table, progress_bar, validated
+from penchant.cli.common import Model, deployment, pairs, print_table, progress_bar, validated
 from penchant.errors import Conflict
 
 if TYPE_CHECKING:
@@ -76,32 +76,53 @@ def train(
 @app.command()
 def recommend(
     user: Annotated[str, typer.Argument(help="The user's id.")],
-    k: Annotated[int, typer.Option("-k", "--k", help="How many items.")] = 10,
-    model: Annotated[str | None, typer.Option(help="Which model. Without one, the default.")] = None,
+    k: Annotated[int | None, typer.Option("-k", "--k", help="How many items. The default is 10.")] = None,
+    model: Model = None,
     category: Annotated[list[str] | None, typer.Option(help="Keep only this category.")] = None,
-    repeats: Annotated[bool, typer.Option(help="Whether items that the user had may return.")] = False,
+    rule: Annotated[
+        str | None, typer.Option("--filter", metavar="JSON", help="Keep only what passes.")
+    ] = None,
+    repeats: Annotated[bool | None, typer.Option(help="Whether items that the user had may return.")] = None,
+    scenario: Annotated[str | None, typer.Option(help="A stored request. The list is not counted.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Say what is behind each item.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the API's answer.")] = False,
 ) -> None:
     """Print a user's best items."""
-    from penchant.records.answers import RecommendationRequest
-    from penchant.serving.engine import Engine
-    from penchant.store import items
+    import msgspec
 
-    request = validated(
-        RecommendationRequest, user=user, k=k, model=model, category=category, repeats=repeats
-    )
+    from penchant.records.requests import RecommendationRequest
+    from penchant.serving.calls import Call
+    from penchant.serving.engine import Engine
+
+    given = {
+        "user": user,
+        "k": k,
+        "model": model,
+        "category": category,
+        "repeats": repeats,
+        "scenario": scenario,
+    }
+    given |= {
+        "filter": rule and _value(rule),
+        "explain": explain or None,
+        "include": None if as_json else "item",
+    }
+    request = validated(RecommendationRequest, **{name: v for name, v in given.items() if v is not None})
     with deployment() as opened, closing(Engine(opened)) as engine:
-        answer: Any = engine.answer([request])[0]
-        if isinstance(answer, Exception):
-            raise answer
-        with opened.db.read() as connection:
-            rows = items.named(connection, [entry["id"] for entry in answer["items"]])
+        answer: Any = engine.answer([Call(request)])[0]
+    if isinstance(answer, Exception):
+        raise answer
     if as_json:
-        print(json.dumps(answer, ensure_ascii=False))
-    elif not rows:
+        print(json.dumps(msgspec.to_builtins(answer), ensure_ascii=False))
+    elif answer.get("holdout"):
+        print("This user is in the scenario's holdout, which gets no items.")
+    elif not answer["items"]:
         print("No item is eligible. `penchant import` loads data, and `penchant status` counts it.")
     else:
-        listed = [
-            (e["id"], f"{e['score']:.3f}", e["source"], rows[e["id"]].title or "") for e in answer["items"]
-        ]
-        print_table([("item", "score", "source", "title"), *listed])
+        rows = [("item", "score", "source", "title", "reason"), *map(_row, answer["items"])]
+        print_table([row if "reason" in answer["items"][0] else row[:-1] for row in rows])
+
+
+def _row(entry: dict[str, Any]) -> tuple[str, ...]:
+    title, reason = entry.get("item", {}).get("title"), entry.get("reason", {}).get("text")
+    return entry["id"], f"{entry['score']:.3f}", entry["source"], title or "", reason or ""

@@ -79,6 +79,10 @@ _NAMES: dict[Kind, dict[str, list[str]]] = {
 REQUIRED: dict[Kind, tuple[str, ...]] = {"events": ("user", "item"), "items": ("id",), "users": ("id",)}
 
 
+class NoColumn(Invalid):
+    """No name in the header is one of a required field's."""
+
+
 def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
@@ -139,7 +143,7 @@ class Matcher:
             )
         if missing := [field for field in REQUIRED[self.kind] if field not in found]:
             flags = " ".join(f"--column {field}=NAME" for field in missing)
-            raise Invalid(
+            raise NoColumn(
                 f"No column looks like the {' or the '.join(missing)}. The columns are: {listed}. "
                 f"Add {flags}, or give columns' numbers if the file has no header."
             )

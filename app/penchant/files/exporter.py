@@ -26,15 +26,16 @@ from penchant.store.database import Database
 
 Record = dict[str, Any]
 
-_FIELDS = {
+FIELDS = {
     "events": [*StoredEvent.model_fields],
     "items": [*StoredItem.model_fields],
     "users": [*StoredUser.model_fields],
 }
 _MOST_SHEET_ROWS, _MOST_CELL_CHARACTERS = 1_048_576, 32_767
 _PARQUET_TYPES: dict[str, pl.DataType] = {
-    **dict.fromkeys(("value", "revenue"), pl.Float64()),
+    **dict.fromkeys(("value", "revenue", "score"), pl.Float64()),
     **dict.fromkeys(("time", "published_at", "expires_at"), pl.Datetime("us", "UTC")),
+    "rank": pl.Int32(),
     "hidden": pl.Boolean(),
     "tags": pl.List(pl.String),
 }
@@ -43,7 +44,7 @@ _PARQUET_TYPES: dict[str, pl.DataType] = {
 def records(db: Database, kind: Kind) -> Iterator[Record]:
     """Everything of one kind as it stood at one moment, without the fields that are absent."""
     for record in _stored(db, kind):
-        yield {name: record[name] for name in _FIELDS[kind] if record[name] not in (None, [], {})}
+        yield {name: record[name] for name in FIELDS[kind] if record[name] not in (None, [], {})}
 
 
 def _stored(db: Database, kind: Kind) -> Iterator[Record]:
@@ -61,7 +62,12 @@ def _stored(db: Database, kind: Kind) -> Iterator[Record]:
             paging.cursor = page.cursor
 
 
-def to_file(db: Database, kind: Kind, path: Path) -> None:
+def is_table(path: Path) -> bool:
+    """Whether the format has no room for records within a record."""
+    return _WRITERS.get(readers.ending(path)) not in (_write_json, write_json_lines)
+
+
+def to_file(rows: Iterable[Record], fields: Sequence[str], path: Path) -> None:
     """In the format of the name's ending. A file that is already there is replaced only by a whole one."""
     writer = _WRITERS.get(readers.ending(path))
     if writer is None:
@@ -71,7 +77,7 @@ def to_file(db: Database, kind: Kind, path: Path) -> None:
     with TemporaryDirectory(dir=path.parent, prefix=".penchant-") as folder:
         part = Path(folder, path.name)
         with gzip.open(part, "wb", 6) if path.suffix.lower() == ".gz" else part.open("wb") as file:
-            writer(records(db, kind), file, _FIELDS[kind])  # type: ignore[arg-type]
+            writer(rows, file, fields)  # type: ignore[arg-type]
         part.replace(path)
 
 

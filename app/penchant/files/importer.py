@@ -87,7 +87,9 @@ def _store_events(db: Database, rows: Spool, report: Report, progress: Progress)
         for frame in rows:
             new = frame.with_columns(time)
             if len(known):
-                prints = _fingerprints(new)
+                with db.read() as connection:
+                    own = users.aliases(connection, new["user"].unique().to_list())
+                prints = _fingerprints(new.with_columns(pl.col("user").replace(own)))
                 place = np.minimum(np.searchsorted(known, prints), len(known) - 1)
                 nth = pl.DataFrame({"print": prints}).select(pl.int_range(pl.len()).over("print")).to_series()
                 seen = (known[place] == prints) & (nth.to_numpy() < left[place])

@@ -33,7 +33,8 @@ def _not_ahead(time: datetime) -> datetime:
 
 
 class Event(Record):
-    user: Id
+    user: Id | None = None
+    """Required, except with a token."""
     item: Id
     type: EventType | None = None
     """view, click (the default), like, cart, purchase, rating, dislike, impression, or one of your own."""

@@ -1,106 +1,121 @@
-"""Answers a batch of requests from a replica and its users' profiles."""
+"""Answers a batch of calls from a replica and its users' profiles."""
 
 import os
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from penchant.errors import Invalid, Problem
-from penchant.records.answers import (
-    ListAnswer,
-    PairScore,
-    RecommendationRequest,
-    ScoreAnswer,
-    ScoreRequest,
-    SimilarRequest,
-)
+from penchant.errors import Problem
+from penchant.records.answers import AnyAnswer, Card, ListAnswer, PairScore, ScoreAnswer
+from penchant.records.requests import ScoreRequest, WhyRequest
+from penchant.serving import cursors, explaining
+from penchant.serving.calls import Call
 from penchant.serving.history import STRANGER
+from penchant.serving.plans import Plan
 from penchant.serving.profiles import Profiles
 from penchant.serving.replica import Replica
-from penchant.store.items import no_such_item
-from penchant_models.data import UNKNOWN
-from penchant_models.ranking import Query
-from penchant_models.registry import DEFAULT
+from penchant_models.ranking import Entry
+from penchant_models.ranking.shaping import shaped
 
-Request = RecommendationRequest | SimilarRequest | ScoreRequest
-Outcome = ListAnswer | ScoreAnswer | Exception
+Outcome = AnyAnswer | Exception
 
-
-def users_of(request: Request) -> set[tuple[str, str]]:
-    """Each user that a request names, with its model."""
-    model = request.model or DEFAULT
-    if isinstance(request, ScoreRequest):
-        return {(pair.user, model) for pair in request.pairs}
-    return set() if request.user is None else {(request.user, model)}
+_dice = np.random.default_rng()
 
 
-def answer(requests: Sequence[Request], replica: Replica, profiles: Profiles) -> list[Outcome]:
-    """A request that cannot be answered gets its problem, and does not disturb the others."""
+def answer(calls: Sequence[Call], replica: Replica, profiles: Profiles) -> list[Outcome]:
+    """A call that cannot be answered gets its problem, and does not disturb the others."""
     now, outcomes = time.time(), dict[int, Outcome]()
-    queries: dict[str, dict[int, Query]] = defaultdict(dict)
-    for n, request in enumerate(requests):
-        model = request.model or DEFAULT
+    plain: dict[str, dict[int, Plan]] = defaultdict(dict)
+    for n, call in enumerate(calls):
         try:
-            replica.live(model)
-            if isinstance(request, ScoreRequest):
-                outcomes[n] = _scores(request, model, now, replica, profiles)
+            if call.refusal:
+                raise call.refusal
+            if isinstance(call.request, ScoreRequest):
+                outcomes[n] = _scores(call.request, call.model, now, replica, profiles)
+                continue
+            plan = Plan.of(call, now, replica, profiles)
+            if isinstance(call.request, WhyRequest):
+                outcomes[n] = explaining.why(plan, replica, profiles)
+            elif call.scenario and call.is_held_out:
+                outcomes[n] = _list(plan, [], replica, profiles)
+            elif plan.shape:
+                outcomes[n] = _list(
+                    plan, shaped(plan.ranker, plan.query, plan.shape, _dice), replica, profiles
+                )
             else:
-                queries[model][n] = _query(request, model, now, replica, profiles)
+                plain[call.model][n] = plan
         except Problem as problem:
             outcomes[n] = problem
-    ids = replica.catalogue.ids
-    for model, asked in queries.items():
-        for n, entries in zip(asked, replica.ranker(model).top(list(asked.values())), strict=True):
-            outcomes[n] = ListAnswer(
-                recommendation_id=os.urandom(12).hex(),
-                model=model,
-                version=replica.live(model).version,
-                cursor=None,
-                items=[{"id": ids[key], "score": score, "source": source} for key, score, source in entries],
-            )
-    return [outcomes[n] for n in range(len(requests))]
+    for model, plans in plain.items():
+        lists = replica.ranker(model).top([plan.query for plan in plans.values()])
+        for (n, plan), entries in zip(plans.items(), lists, strict=True):
+            outcomes[n] = _list(plan, entries, replica, profiles)
+    return [outcomes[n] for n in range(len(calls))]
 
 
-def _query(
-    request: RecommendationRequest | SimilarRequest,
-    model: str,
-    now: float,
-    replica: Replica,
-    profiles: Profiles,
-) -> Query:
-    catalogue, history = replica.catalogue, profiles.history(request.user)
-    at = now if request.at is None else request.at.timestamp()
-    barred = [catalogue.known_keys(request.exclude)] if request.exclude else []
-    if isinstance(request, SimilarRequest):
-        anchors = catalogue.keys(request.item)
-        if UNKNOWN in anchors:
-            raise no_such_item(request.item[anchors.tolist().index(UNKNOWN)])
-        ranker = replica.ranker(model)
-        if request.relation == "alike":
-            taste = ranker.model.encode_similar(anchors, ranker.world)
-        elif ranker.model.traits.together:
-            taste = ranker.model.encode_together(anchors, ranker.world)
-        elif model == DEFAULT:
-            taste = None  # it is not trained yet
-        else:
-            raise Invalid(f"relation: {model} does not know what is had together. Leave out `model`.")
-        barred.append(anchors)
-    elif request.history or request.attributes:
-        history = history.with_clicks(catalogue.known_keys(request.history or ()), at)
-        taste = profiles.work_out(history, model, request.attributes)
-    else:
-        taste = profiles.taste(request.user, model)
-    candidates = None if request.candidates is None else catalogue.known_keys(request.candidates)
-    return Query(taste, request.k, at, barred + history.barred(request.repeats), candidates, request.category)
+def add_fields(
+    answered: Sequence[tuple[Call, Any]],
+    cards_of: Callable[[Collection[str]], Mapping[str, Card]],
+    public: Collection[str],
+) -> None:
+    """Puts items' fields into entries, and titles into reasons. A token gets only `public` attributes."""
+    reasons, shown = [], []
+    for call, outcome in answered:
+        if isinstance(call.request, ScoreRequest) or isinstance(outcome, Exception):
+            continue
+        if isinstance(call.request, WhyRequest):
+            reasons.append(outcome["reason"])
+            continue
+        if call.request.explain:
+            reasons += [entry["reason"] for entry in outcome["items"]]
+        if call.request.include:
+            shown += [(entry, call.token) for entry in outcome["items"]]
+    if not (reasons or shown):
+        return
+    cards = cards_of({entry["id"] for entry, _ in shown}.union(*(reason["items"] for reason in reasons)))
+    for reason in reasons:
+        explaining.finish(reason, cards)
+    for entry, token in shown:
+        if card := cards.get(entry["id"]):
+            visible = {
+                name: value for name, value in card["attributes"].items() if not token or name in public
+            }
+            entry["item"] = {**card, "attributes": visible}
+
+
+def _list(plan: Plan, entries: list[Entry], replica: Replica, profiles: Profiles) -> ListAnswer:
+    call, ids, cursor = plan.call, replica.catalogue.ids, None
+    has_more, entries = len(entries) == plan.query.k, entries[: plan.k]
+    if has_more and len(plan.served) + len(entries) < cursors.MOST_SERVED:
+        cursor = cursors.write(plan.served + [entry.item for entry in entries], replica.secret)
+    made = ListAnswer(
+        # The run's name is what ties later events to the scenario.
+        recommendation_id=(f"{call.scenario.run}-" if call.scenario else "") + os.urandom(12).hex(),
+        model=call.model,
+        version=replica.live(call.model).version,
+        cursor=cursor,
+        items=[{"id": ids[key], "score": score, "source": source} for key, score, source in entries],
+    )
+    if plan.request.explain:
+        for entry, reason in zip(
+            made["items"], explaining.reasons_for(plan, entries, replica, profiles), strict=True
+        ):
+            entry["reason"] = reason
+    if call.variant is not None:
+        made["variant"] = call.variant
+        if call.is_held_out:
+            made["holdout"] = True
+    return made
 
 
 def _scores(
     request: ScoreRequest, model: str, now: float, replica: Replica, profiles: Profiles
 ) -> ScoreAnswer:
     items = replica.catalogue.keys(pair.item for pair in request.pairs)
-    places: dict[str, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
+    places: dict[str | None, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
     for n, pair in enumerate(request.pairs):
         places[pair.user][now if pair.at is None else pair.at.timestamp()].append(n)
     scores, ranker = dict[int, PairScore](), replica.ranker(model)

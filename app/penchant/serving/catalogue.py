@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from penchant.serving.facets import Facets
 from penchant.store.items import ItemRow
 from penchant_models.data import UNKNOWN, Column, Keys
 from penchant_models.shelf import Listing, Shelf
@@ -12,22 +13,23 @@ from penchant_models.shelf import Listing, Shelf
 class Catalogue:
     def __init__(self, rows: Sequence[ItemRow]) -> None:
         self.ids: list[str] = []
-        self.shelf = Shelf()
+        self.shelf, self.facets = Shelf(), Facets()
+        self.deleted: dict[str, int] = {}
         self._keys: dict[str, int] = {}
         self._revisions = Column(np.zeros(0, np.int64))
         self.put(rows)
 
     def put(self, rows: Sequence[ItemRow]) -> None:
         self.shelf.put([_listing(row) for row in rows])
+        self.facets.put(rows)
         self.ids += [""] * (len(self.shelf) - len(self.ids))
         self._revisions.grow(len(self.shelf))
         self._revisions.rows[[row.key for row in rows]] = [row.revision for row in rows]
         for row in rows:
             self.ids[row.key] = row.id
-            if row.deleted:
-                self._keys.pop(row.id, None)
-            else:
-                self._keys[row.id] = row.key
+            into, out_of = (self.deleted, self._keys) if row.deleted else (self._keys, self.deleted)
+            into[row.id] = row.key
+            out_of.pop(row.id, None)
 
     def keys(self, ids: Iterable[str]) -> Keys:
         """`UNKNOWN` for an id that is not stored, or deleted."""
@@ -35,6 +37,9 @@ class Catalogue:
 
     def known_keys(self, ids: Iterable[str]) -> Keys:
         return np.array([self._keys[id_] for id_ in ids if id_ in self._keys], np.int32)
+
+    def revision(self, key: int) -> int:
+        return int(self._revisions.rows[key])
 
     def last_change(self, keys: Keys) -> int:
         """The newest revision that changed any of these items."""

@@ -3,17 +3,20 @@
 import logging
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 
 from threadpoolctl import threadpool_limits
 
+from penchant.access import Keyring
 from penchant.deployment import Deployment
 from penchant.errors import Unavailable
+from penchant.records.filters import Rule
 from penchant.serving import answers
-from penchant.serving.answers import Outcome, Request
+from penchant.serving.answers import Outcome
+from penchant.serving.calls import Call, Standing, admit
 from penchant.serving.counts import LiveCounts
 from penchant.serving.link import QUICK_SECONDS, Link
 from penchant.serving.live import Live
@@ -42,21 +45,37 @@ class Engine:
         self._next_recount = 0.0
         self._start_over()
 
-    def answer(self, requests: Sequence[Request]) -> list[Outcome]:
-        wanted = {pair for request in requests for pair in answers.users_of(request)}
+    def answer(self, calls: Sequence[Call]) -> list[Outcome]:
         with self._lock:
-            profiles, degraded = self._profiles(wanted)
-            named = {request.model for request in requests if request.model}
-            if not degraded and any(map(self._replica.lacks, named)):
+            standing = self._standing(calls)
+            replica = self._replica
+            for call in calls:
+                admit(call, standing, replica)
+            wanted = {(user, call.model) for call in calls for user in call.users}
+            profiles = Profiles(replica, self._deployment.cache, wanted)
+            degraded = not self._bring_up(profiles, standing)
+            if not degraded and any(map(replica.lacks, {call.model for call in calls})):
                 # A training may have ended this moment, and that is worth a look before saying no.
                 with suppress(Unavailable):
                     self._load_versions(retry=False)
-            outcomes = answers.answer(requests, self._replica, profiles)
+            outcomes = answers.answer(calls, replica, profiles)
+            cards_of, public = (
+                partial(replica.cards.of, link=self._link),
+                self._deployment.settings.public_attributes,
+            )
+            answers.add_fields(list(zip(calls, outcomes, strict=True)), cards_of, public)
+            degraded = degraded or not self._link.is_up
             profiles.write_back()
         for outcome in outcomes:
             if degraded and not isinstance(outcome, Exception):
                 outcome["degraded"] = True
         return outcomes
+
+    def check(self, rules: Iterable[Rule]) -> None:
+        """Refuses filters that do not suit the catalogue as it is now."""
+        with self._lock:
+            self._catch_up(())
+            self._replica.sieve.check(rules)
 
     def tend(self) -> None:
         """Catches up with the database, swaps in new versions, recounts if need be, and encodes titles."""
@@ -73,26 +92,34 @@ class Engine:
             self._read_titles()
 
     @property
+    def keyring(self) -> Keyring:
+        return self._replica.keyring
+
+    @property
     def database_answers(self) -> bool:
         return self._link.is_up
 
     def close(self) -> None:
         self._link.close()
 
-    def _profiles(self, wanted: Collection[tuple[str, str]]) -> tuple[Profiles, bool]:
-        """The users' state, and whether it had to do without the database."""
-        marks = None
+    def _standing(self, calls: Sequence[Call]) -> Standing | None:
         # During an outage it is `tend` that keeps trying, so that requests do not wait.
         if self._link.is_up:
             with suppress(Unavailable):
-                marks = self._catch_up(list({user for user, _ in wanted}))
-        profiles = Profiles(self._replica, self._deployment.cache, wanted)
-        if marks is not None:
+                standing = Standing(self._catch_up(list({user for call in calls for user in call.users})))
+                if Standing.is_needed(calls):
+                    return self._link.read(partial(standing.completed, calls), QUICK_SECONDS)
+                return standing
+        return None
+
+    def _bring_up(self, profiles: Profiles, standing: Standing | None) -> bool:
+        """Whether it had the database for it."""
+        if standing is not None:
             with suppress(Unavailable):
-                profiles.bring_up_to(marks, self._link)
-                return profiles, False
+                profiles.bring_up_to(standing.marks, self._link)
+                return True
         profiles.trust_cache()
-        return profiles, True
+        return False
 
     def _catch_up(self, users: Sequence[str]) -> dict[str, UserMark]:
         replica = self._replica

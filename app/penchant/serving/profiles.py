@@ -15,7 +15,7 @@ from penchant.serving.replica import Replica
 from penchant.store import arrays
 from penchant.store.database import Connection
 from penchant.store.revisions import UserMark
-from penchant_models.data import NO_KEYS
+from penchant_models.data import NO_KEYS, UNKNOWN, User
 from penchant_models.model import Source, Taste
 
 # A taste follows from the user, their stamp, the version, and the last change to an item they had.
@@ -47,10 +47,13 @@ class Profiles:
             del self._histories[erased]
             self._cache.forget_user(erased)
         behind = {}
-        for user, mark in marks.items():
+        for user in self._keys.keys() & marks.keys():
+            mark = marks[user]
             cached = self._histories.get(user, STRANGER)
-            if (cached.key, cached.stamp) != mark:
-                behind[user] = (mark, cached if cached.key == mark.key else STRANGER)
+            if (cached.key, cached.stamp) != (mark.key, mark.stamp):
+                # A merge brings in events from before the last one that the history has.
+                is_own = (cached.key, cached.merged) == (mark.key, mark.merged)
+                behind[user] = (mark, cached if is_own else STRANGER)
         if behind:
             loaded = link.read(partial(_load, behind, self._replica.revision.head))
             self._histories |= loaded
@@ -93,12 +96,19 @@ class Profiles:
         live = self._replica.live(model)
         if live.bundle is None:
             return None
-        user = history.as_user(live.signals, live.bundle.head)
+        return live.model.encode_user(self.as_user(history, model, more), self._replica.ranker(model).world)
+
+    def as_user(self, history: History, model: str, more: Mapping[str, Any] | None = None) -> User:
+        live = self._replica.live(model)
+        user = history.as_user(live.signals, live.bundle.head if live.bundle else 0)
+        if live.bundle and history.merged > live.bundle.revision:
+            # What was trained under their key lacks the merged events, so all are folded in.
+            user = user._replace(key=UNKNOWN, fresh=np.ones_like(user.fresh))
         if more:
             user = user._replace(
                 attributes={k: v for k, v in {**user.attributes, **more}.items() if v is not None}
             )
-        return live.model.encode_user(user, self._replica.ranker(model).world)
+        return user
 
     def write_back(self) -> None:
         self._cache.put(self._made)
@@ -107,7 +117,9 @@ class Profiles:
 def _load(
     behind: Mapping[str, tuple[UserMark, History]], head: int, connection: Connection
 ) -> dict[str, History]:
-    events = arrays.histories(connection, {mark.key: old.last_seq for mark, old in behind.values()}, head)
+    # A user may be asked for under two names, each with its own cached history.
+    ordered = sorted(behind.values(), key=lambda pair: -pair[1].last_seq)
+    events = arrays.histories(connection, {mark.key: old.last_seq for mark, old in ordered}, head)
     attributes = arrays.attributes(connection, [mark.key for mark, _ in behind.values()])
     loaded, broken = {}, {}
     for user, (mark, old) in behind.items():

@@ -1,14 +1,18 @@
-"""One process's copy of what answers rest on: the catalogue, the live counts and the live versions."""
+"""One process's copy of what answers rest on: the catalogue, the live counts, the versions and the keys."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from penchant.access import Keyring
 from penchant.deployment import Deployment
 from penchant.errors import NotTrained, Unavailable
+from penchant.records.scenarios import StoredScenario
+from penchant.serving.cards import Cards
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.counts import LiveCounts
 from penchant.serving.live import Live
-from penchant.store import arrays, revisions
+from penchant.serving.sieve import Sieve
+from penchant.store import arrays, revisions, scenarios
 from penchant.store.database import Connection
 from penchant.store.items import ItemRow
 from penchant.store.revisions import Revision
@@ -23,15 +27,18 @@ class Changes(NamedTuple):
     revision: Revision
     items: Sequence[ItemRow]
     events: Log | None
+    config: tuple[Keyring, dict[str, StoredScenario]] | None
 
 
 class Replica:
     """Not safe for two threads at once."""
 
     def __init__(self, deployment: Deployment, connection: Connection) -> None:
-        self._cache = deployment.cache
+        self._deployment, self._cache, self.secret = deployment, deployment.cache, deployment.secret
         self.revision = revisions.latest(connection)
         self.catalogue = Catalogue(arrays.listings(connection))
+        self.sieve, self.cards = Sieve(self.catalogue), Cards(self.catalogue)
+        self.keyring, self.scenarios = self._config(connection)
         self.counts = LiveCounts(connection, self.revision, deployment.settings.event_weights)
         self.versions: dict[str, Live] = {}
         self.unloadable: dict[str, str] = {}  # why, for each model whose live version would not load
@@ -45,11 +52,14 @@ class Replica:
             revision,
             arrays.changed_items(connection, self.revision.number) if items_moved else [],
             self.counts.fetch(connection, revision) if log_moved else None,
+            self._config(connection) if revision.config > self.revision.number else None,
         )
 
     def apply(self, changes: Changes) -> None:
+        if changes.config:
+            self.keyring, self.scenarios = changes.config
         if changes.items:
-            self.catalogue.put(changes.items)
+            self._put(changes.items)
             for live in self.versions.values():
                 live.take_in(changes.items, self._cache)
         self.counts.add(changes.events, changes.revision)
@@ -60,7 +70,7 @@ class Replica:
 
     def install(self, live: Live, changed: Sequence[ItemRow]) -> None:
         """Swaps a version in. `changed` holds the items that it has not taken in yet."""
-        self.catalogue.put(changed)
+        self._put(changed)
         for one in (*self.versions.values(), live):
             one.take_in(changed, self._cache)
         self.versions[live.name] = live
@@ -98,3 +108,10 @@ class Replica:
                 live.model, World(live.items, self.catalogue.shelf, self.counts.trend)
             )
         return self._rankers[name]
+
+    def _put(self, rows: Sequence[ItemRow]) -> None:
+        self.catalogue.put(rows)
+        self.sieve = Sieve(self.catalogue)
+
+    def _config(self, connection: Connection) -> tuple[Keyring, dict[str, StoredScenario]]:
+        return self._deployment.keyring(connection), scenarios.listed(connection)

@@ -1,21 +1,25 @@
-"""What an API process runs: the engine, the thread that tends it, and batchers for reads and events."""
+"""What an API process runs: the engine, the threads that tend it, and batchers for reads and events."""
 
 import asyncio
 import logging
 import threading
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
+from functools import partial
 
+from penchant.access import Token
 from penchant.deployment import Deployment
-from penchant.records.answers import ListAnswer, ScoreAnswer, ScoreRequest
+from penchant.records.answers import AnyAnswer
 from penchant.records.data import Event, EventReceipt
-from penchant.serving.answers import Request
+from penchant.records.requests import Request, ScoreRequest, WhyRequest
+from penchant.serving import intake
 from penchant.serving.batcher import Batcher
+from penchant.serving.calls import Call
 from penchant.serving.engine import Engine
-from penchant.store import events
+from penchant.serving.intake import Posting
+from penchant.serving.ledger import Ledger
 from penchant.store.events import NewEvent
 
-_TEND_SECONDS = 0.25
+_TEND_SECONDS, _FLUSH_SECONDS = 0.25, 1.0
 _MOST_READS_TOGETHER = 256
 _MOST_EVENTS_TOGETHER = 20_000
 
@@ -26,41 +30,37 @@ class Service:
     """Make it inside the event loop that will call it."""
 
     def __init__(self, deployment: Deployment) -> None:
-        self.deployment, self.engine = deployment, Engine(deployment)
-        self._reads = Batcher[Request, ListAnswer | ScoreAnswer](
-            self.engine.answer, _size, _MOST_READS_TOGETHER
+        self.deployment, self.engine, self.ledger = deployment, Engine(deployment), Ledger(deployment.db)
+        self._reads = Batcher[Call, AnyAnswer](self.engine.answer, _size, _MOST_READS_TOGETHER)
+        self._writes = Batcher[Posting, EventReceipt](
+            partial(intake.store, deployment.db), lambda posting: len(posting.events), _MOST_EVENTS_TOGETHER
         )
-        self._writes = Batcher[Sequence[NewEvent], EventReceipt](self._append, len, _MOST_EVENTS_TOGETHER)
         self._closed = threading.Event()
-        threading.Thread(target=self._tend, name="tender", daemon=True).start()
+        for chore in ((self.engine.tend, _TEND_SECONDS), (self.ledger.flush, _FLUSH_SECONDS)):
+            threading.Thread(target=self._repeat, args=chore, name=chore[0].__name__, daemon=True).start()
 
-    def answer(self, request: Request) -> asyncio.Future[ListAnswer | ScoreAnswer]:
-        return self._reads.submit(request)
+    async def answer(self, request: Request, token: Token | None = None) -> AnyAnswer:
+        answer = await self._reads.submit(call := Call(request, token))
+        if call.seat and not isinstance(request, WhyRequest):
+            await self.ledger.note(call.seat, first=call.is_first)
+        return answer
 
-    def record(self, batch: Sequence[Event]) -> asyncio.Future[EventReceipt]:
+    def record(self, batch: Sequence[Event], token: Token | None = None) -> asyncio.Future[EventReceipt]:
         """Resolves once the events are committed. Calls that come together share a commit."""
-        return self._writes.submit([NewEvent.of(event) for event in batch])
+        return self._writes.submit(Posting([NewEvent.of(event) for event in batch], token))
 
     def close(self) -> None:
         self._closed.set()
-        for part in (self._reads, self._writes, self.engine):
+        for part in (self._reads, self._writes, self.engine, self.ledger):
             part.close()
 
-    def _append(self, batches: Sequence[Sequence[NewEvent]]) -> list[EventReceipt]:
-        is_new = iter(events.append(self.deployment.db, [event for batch in batches for event in batch]))
-        stored = [sum(islice(is_new, len(batch))) for batch in batches]
-        return [
-            EventReceipt(stored=n, duplicates=len(batch) - n)
-            for n, batch in zip(stored, batches, strict=True)
-        ]
-
-    def _tend(self) -> None:
-        while not self._closed.wait(_TEND_SECONDS):
+    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+        while not self._closed.wait(seconds):
             try:
-                self.engine.tend()
+                chore()
             except Exception:
-                log.exception("Catching up with the database failed.")
+                log.exception("Background work failed.")
 
 
-def _size(request: Request) -> int:
-    return len(request.pairs) if isinstance(request, ScoreRequest) else 1
+def _size(call: Call) -> int:
+    return len(call.given.pairs) if isinstance(call.given, ScoreRequest) else 1

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, literal_column, select, text
+from sqlalchemy import Connection, bindparam, literal_column, null, select, text
 from xxhash import xxh32_intdigest
 
 from penchant.store import revisions
@@ -45,7 +45,7 @@ _HISTORIES = {
 _ATTRIBUTES = select(users.c.key, users.c.attributes).where(users.c.attributes.is_not(None))
 _SOME_ATTRIBUTES = _ATTRIBUTES.where(Among(users.c.key, "keys"))
 _CHANGED = select(items).where(items.c.revision > bindparam("after"))
-_LISTINGS = select(*list(items.c)[: ItemRow._fields.index("category") + 1])
+_LISTINGS = select(*(null() if column.name == "text" else column for column in items.c))
 
 
 class Histories(NamedTuple):
@@ -112,7 +112,7 @@ def attributes(connection: Connection, keys: Collection[int]) -> dict[int, str]:
 
 
 def listings(connection: Connection) -> list[ItemRow]:
-    """Every item, without the fields that only models read."""
+    """Every item, without its text."""
     return [ItemRow(*row) for row in connection.execute(_LISTINGS)]
 
 

@@ -11,7 +11,7 @@ def counts(db: Database) -> dict[str, int]:
     queries = {
         "events": count.select_from(events),
         "items": count.select_from(items).where(~items.c.deleted),
-        "users": count.select_from(users),
+        "users": count.select_from(users).where(users.c.alias_of.is_(None)),
     }
     with db.snapshot() as connection:
         return {kind: connection.execute(query).scalar_one() for kind, query in queries.items()}

@@ -1,4 +1,4 @@
-"""The event log. It only grows, except when a user is erased."""
+"""The event log. It only grows, except when users are erased or merged."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from penchant.scalars import from_micros, now, to_micros
 from penchant.store import items, revisions, tables, users
 from penchant.store.database import Database
 from penchant.store.dialects import Among, insert_rows
+from penchant.store.revisions import Change
 from penchant.store.tables import events, imports
 
 _CHUNK = 50_000
@@ -28,6 +29,7 @@ class NewEvent(NamedTuple):
 
     @classmethod
     def of(cls, e: Event) -> "NewEvent":
+        assert e.user is not None
         time = None if e.time is None else to_micros(e.time)
         return cls(
             e.user, e.item, time, e.type or DEFAULT_TYPE, e.value, e.revenue, e.id, e.recommendation_id
@@ -49,29 +51,33 @@ _NAMED = (
 def append(db: Database, batch: Sequence[tuple[Any, ...]]) -> list[bool]:
     """Stores rows shaped like `NewEvent` in one commit, and tells for each whether it was new."""
     with revisions.change(db) as write:
-        is_new = _unseen(write.connection, [row[6] for row in batch])
-        rows = [row for row, new in zip(batch, is_new, strict=True) if new]
-        earliest: dict[str, int] = {}
-        for row in rows:
-            time = write.time if row[2] is None else row[2]
-            if earliest.setdefault(row[1], time) > time:
-                earliest[row[1]] = time
-        user_keys = users.touch(write, dict.fromkeys(row[0] for row in rows))
-        item_keys = items.touch(write, earliest)
-        stamp, arrival = write.revision.stamp, write.time
-        numbered = (
-            (
-                seq,
-                stamp,
-                user_keys[row[0]],
-                item_keys[row[1]],
-                arrival if row[2] is None else row[2],
-                *row[3:],
-            )
-            for seq, row in enumerate(rows, write.revision.head + 1)
+        return add(write, batch)
+
+
+def add(write: Change, batch: Sequence[tuple[Any, ...]]) -> list[bool]:
+    is_new = _unseen(write.connection, [row[6] for row in batch])
+    rows = [row for row, new in zip(batch, is_new, strict=True) if new]
+    earliest: dict[str, int] = {}
+    for row in rows:
+        time = write.time if row[2] is None else row[2]
+        if earliest.setdefault(row[1], time) > time:
+            earliest[row[1]] = time
+    user_keys = users.touch(write, dict.fromkeys(row[0] for row in rows))
+    item_keys = items.touch(write, earliest)
+    stamp, arrival = write.revision.stamp, write.time
+    numbered = (
+        (
+            seq,
+            stamp,
+            user_keys[row[0]],
+            item_keys[row[1]],
+            arrival if row[2] is None else row[2],
+            *row[3:],
         )
-        insert_rows(write.connection, events, numbered)
-        write.revision.head += len(rows)
+        for seq, row in enumerate(rows, write.revision.head + 1)
+    )
+    insert_rows(write.connection, events, numbered)
+    write.revision.head += len(rows)
     return is_new
 
 
@@ -91,7 +97,7 @@ def page(connection: Connection, paging: EventPaging) -> EventPage:
     order = [events.c.seq] if paging.user is None else [events.c.time, events.c.seq]
     query = _NAMED.add_columns(events.c.seq).order_by(*order).limit(paging.limit + 1)
     if paging.user is not None:
-        query = query.where(tables.users.c.id == paging.user)
+        query = query.where(tables.users.c.id == users.own_id(connection, paging.user))
     if paging.item is not None:
         query = query.where(tables.items.c.id == paging.item)
     if paging.after:

@@ -130,6 +130,11 @@ def named(connection: Connection, ids: Collection[str]) -> dict[str, ItemRow]:
     return {row.id: row for row in map(ItemRow._make, connection.execute(_ROWS, {"ids": list(ids)}))}
 
 
+def seen(connection: Connection, ids: Collection[str]) -> set[str]:
+    """Those of these ids that have a row, if only as deleted."""
+    return set(connection.scalars(_SEEN, {"ids": list(ids)}))
+
+
 def page(connection: Connection, paging: Paging) -> ItemPage:
     after = paging.after[0] if paging.after else -1
     query = select(items).where(items.c.key > after, ~items.c.deleted).order_by(items.c.key)

@@ -1,4 +1,4 @@
-"""Numbers every change to events, items and users, so that a replica can tell what it has missed."""
+"""Numbers every change to the data, keys and scenarios, so that a replica can tell what it has missed."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,7 @@ class Revision:
     items: int = 0
     catalogue: int = 0  # the last revision that changed an item
     erasure: int = 0  # the last revision that removed a user
+    config: int = 0  # the last revision that changed a key or a scenario
 
 
 class Change(NamedTuple):
@@ -36,8 +37,10 @@ class Change(NamedTuple):
 
 
 class UserMark(NamedTuple):
+    id: str  # their own, if they were asked for by an alias
     key: int
     stamp: int
+    merged: int  # the last revision that merged another user into them
 
 
 class Pulse(NamedTuple):
@@ -52,9 +55,7 @@ _newest = _LATEST.subquery()
 _PULSE = select(
     _newest,
     select(revisions.c.stamp).where(revisions.c.number == bindparam("known")).scalar_subquery(),
-    users.c.id,
-    users.c.key,
-    users.c.stamp,
+    *users.c["alias_of", "id", "key", "stamp", "merged"],
 ).outerjoin(users, Among(users.c.id, "ids"))
 
 
@@ -78,6 +79,10 @@ def pulse(connection: Connection, known: Revision, user_ids: Sequence[str]) -> P
     rows = connection.execute(_PULSE, {"known": known.number, "ids": user_ids}).all()
     if not rows:
         return Pulse(Revision(), known.number == 0, {})
-    *newest, known_stamp = rows[0][:-3]
-    marks = {row[-3]: UserMark(row[-2], row[-1]) for row in rows if row[-3] is not None}
+    *newest, known_stamp = rows[0][:-5]
+    marks = {row[-4]: UserMark(*row[-4:]) for row in rows if row[-4] is not None}
+    aliases = {row[-4]: row[-5] for row in rows if row[-5] is not None}
+    if aliases and (unasked := set(aliases.values()).difference(user_ids)):
+        return pulse(connection, known, [*user_ids, *unasked])
+    marks |= {alias: marks[own] for alias, own in aliases.items()}
     return Pulse(Revision(*newest), (known_stamp or 0) == known.stamp, marks)

@@ -49,6 +49,14 @@ identity = Table(
     Column("value", Text, nullable=False),
 )
 
+keys = Table(
+    "penchant_keys",
+    metadata,
+    Column("text", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("expires_at", Moment),
+)
+
 # One row for each recent write. The newest says where everything stands.
 revisions = Table(
     "penchant_revisions",
@@ -60,6 +68,7 @@ revisions = Table(
     Column("items", BigInteger, nullable=False),
     Column("catalogue", BigInteger, nullable=False),
     Column("erasure", BigInteger, nullable=False),
+    Column("config", BigInteger, nullable=False),
 )
 
 users = Table(
@@ -69,7 +78,24 @@ users = Table(
     Column("id", Name, nullable=False),
     Column("stamp", BigInteger, nullable=False),
     Column("attributes", Text),
+    Column("merged", BigInteger, nullable=False),
+    Column("alias_of", Name),
     Index("penchant_users_by_id", "id", unique=True),
+    Index(
+        "penchant_users_by_alias",
+        "alias_of",
+        postgresql_where=text("alias_of IS NOT NULL"),
+        sqlite_where=text("alias_of IS NOT NULL"),
+    ),
+)
+
+# Hashes of the ids that were erased within the life of a token.
+erasures = Table(
+    "penchant_erasures",
+    metadata,
+    Column("digest", Name, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("time", BigInteger, nullable=False),
 )
 
 items = Table(
@@ -123,6 +149,29 @@ imports = Table(
     metadata,
     Column("digest", Text, primary_key=True),
     Column("time", BigInteger, nullable=False),
+)
+
+# A run is the life of one set of variants.
+scenarios = Table(
+    "penchant_scenarios",
+    metadata,
+    Column("name", Name, primary_key=True),
+    Column("run", Name, nullable=False),
+    Column("variants", JSON, nullable=False),
+    Column("started_at", Moment, nullable=False),
+)
+
+# A user's variant in a run, with the log's head and the time at their first list.
+seats = Table(
+    "penchant_seats",
+    metadata,
+    Column("user_id", Name, primary_key=True),
+    Column("run", Name, primary_key=True),
+    Column("variant", Text, nullable=False),
+    Column("head", BigInteger, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("lists", BigInteger, nullable=False),
+    Index("penchant_seats_by_run", "run"),
 )
 
 jobs = Table(

@@ -1,7 +1,10 @@
-"""Users. Every write to a user or their events gives them a new stamp."""
+"""Users and their aliases. Every write to a user or their events gives them a new stamp.
+
+An alias is a row that names its user, who is never an alias. It stands for them wherever an id is taken.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
@@ -11,10 +14,22 @@ from penchant.scalars import MOST_ATTRIBUTES
 from penchant.store.database import Database
 from penchant.store.dialects import Among, from_json, insert_rows, to_json
 from penchant.store.revisions import Change, change
-from penchant.store.tables import events, users
+from penchant.store.tables import users
 
 _NAMED = Among(users.c.id, "ids")
-_STAMP = update(users).where(_NAMED).values(stamp=bindparam("new")).returning(users.c.id, users.c.key)
+_STAMP = (
+    update(users).where(_NAMED).values(stamp=bindparam("new")).returning(*users.c["id", "key", "alias_of"])
+)
+_ALIASES = select(users.c.id, users.c.alias_of).where(_NAMED, users.c.alias_of.is_not(None))
+
+
+class _Row(NamedTuple):
+    key: int
+    id: str
+    stamp: int
+    attributes: str | None = None
+    merged: int = 0
+    alias_of: str | None = None
 
 
 def merged(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None, owner: str) -> dict[str, Any]:
@@ -25,68 +40,83 @@ def merged(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None, owner: 
     return attributes
 
 
+def aliases(connection: Connection, ids: Collection[str]) -> dict[str, str]:
+    """Those of these ids that are aliases, each with its user's own."""
+    return dict(connection.execute(_ALIASES, {"ids": list(ids)}).all())
+
+
+def own_id(connection: Connection, id_: str) -> str:
+    return aliases(connection, [id_]).get(id_, id_)
+
+
 def touch(write: Change, ids: Collection[str]) -> dict[str, int]:
     """Stamps these distinct users, creates those that are new, and gives their keys."""
-    revision = write.revision
-    keys: dict[str, int] = dict(
-        write.connection.execute(_STAMP, {"ids": list(ids), "new": revision.stamp}).all()
-    )
-    if new := {id_: key for key, id_ in enumerate((id_ for id_ in ids if id_ not in keys), revision.users)}:
-        insert_rows(write.connection, users, ((key, id_, revision.stamp, None) for id_, key in new.items()))
-        revision.users += len(new)
-    return keys | new
+    rows = write.connection.execute(_STAMP, {"ids": list(ids), "new": write.revision.stamp}).all()
+    keys = {id_: key for id_, key, _ in rows}
+    if named := {id_: own for id_, _, own in rows if own is not None}:
+        own_keys = touch(write, set(named.values()))
+        keys |= {alias: own_keys[own] for alias, own in named.items()}
+    if new := [_new_row(write, id_) for id_ in ids if id_ not in keys]:
+        insert_rows(write.connection, users, new)
+    return keys | {row.id: row.key for row in new}
 
 
 def put(db: Database, records: Sequence[User]) -> None:
     """Creates or replaces users."""
-    attributes = {user.id: to_json(merged(None, user.attributes, user.id)) for user in records}
+    given = [(user.id, to_json(merged(None, user.attributes, user.id))) for user in records]
     with change(db) as write:
-        gone = delete(users).where(_NAMED).returning(users.c.id, users.c.key)
-        keys: dict[str, int] = dict(write.connection.execute(gone, {"ids": list(attributes)}).all())
-        for id_ in attributes:
-            if id_ not in keys:
-                keys[id_] = write.revision.users
-                write.revision.users += 1
-        rows = ((keys[id_], id_, write.revision.stamp, text) for id_, text in attributes.items())
+        own = aliases(write.connection, [id_ for id_, _ in given])
+        attributes = {own.get(id_, id_): text for id_, text in given}
+        gone = write.connection.execute(
+            delete(users).where(_NAMED).returning(users), {"ids": list(attributes)}
+        )
+        old = {row.id: row for row in map(_Row._make, gone)}
+        rows = [
+            (old.get(id_) or _new_row(write, id_))._replace(stamp=write.revision.stamp, attributes=text)
+            for id_, text in attributes.items()
+        ]
         insert_rows(write.connection, users, rows)
 
 
 def patch(db: Database, user: User) -> StoredUser:
     with change(db) as write:
-        old = _get(write.connection, user.id).attributes
+        old = find(write.connection, user.id)
         cleared = user.attributes is None and "attributes" in user.model_fields_set
-        attributes = {} if cleared else merged(old, user.attributes, user.id)
+        attributes = {} if cleared else merged(old.attributes, user.attributes, user.id)
         values = {"attributes": to_json(attributes), "stamp": write.revision.stamp}
-        write.connection.execute(update(users).where(users.c.id == user.id).values(values))
-    return StoredUser(id=user.id, attributes=attributes)
-
-
-def erase(db: Database, id_: str) -> None:
-    """Removes a user and their events. Their key is never used again."""
-    with change(db) as write:
-        key = write.connection.scalar(delete(users).where(users.c.id == id_).returning(users.c.key))
-        if key is not None:
-            write.connection.execute(delete(events).where(events.c.user_key == key))
-            write.revision.erasure = write.revision.number
+        write.connection.execute(update(users).where(users.c.id == old.id).values(values))
+    return StoredUser(id=old.id, attributes=attributes)
 
 
 def get(db: Database, id_: str) -> StoredUser:
     with db.read() as connection:
-        return _get(connection, id_)
+        return find(connection, id_)
+
+
+def is_stored(db: Database, id_: str) -> bool:
+    with db.read() as connection:
+        return connection.scalar(select(users.c.key).where(users.c.id == id_)) is not None
 
 
 def page(connection: Connection, paging: Paging) -> UserPage:
     after = paging.after[0] if paging.after else -1
-    query = select(users).where(users.c.key > after).order_by(users.c.key).limit(paging.limit + 1)
-    rows = connection.execute(query).all()
+    query = select(users).where(users.c.key > after, users.c.alias_of.is_(None)).order_by(users.c.key)
+    rows = connection.execute(query.limit(paging.limit + 1)).all()
     found = [
         StoredUser(id=row.id, attributes=from_json(row.attributes) or {}) for row in rows[: paging.limit]
     ]
     return UserPage(users=found, cursor=str(rows[-2].key) if len(rows) > paging.limit else None)
 
 
-def _get(connection: Connection, id_: str) -> StoredUser:
+def find(connection: Connection, id_: str) -> StoredUser:
     row = connection.execute(select(users).where(users.c.id == id_)).first()
     if row is None:
         raise NotFound(f'There is no user "{shown(id_)}". Post them to /v1/users first.')
+    if row.alias_of is not None:
+        return find(connection, row.alias_of)
     return StoredUser(id=id_, attributes=from_json(row.attributes) or {})
+
+
+def _new_row(write: Change, id_: str) -> _Row:
+    write.revision.users += 1
+    return _Row(write.revision.users - 1, id_, write.revision.stamp)

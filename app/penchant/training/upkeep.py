@@ -1,11 +1,11 @@
-"""What workers do unasked: queue retraining, and delete old versions."""
+"""What workers do unasked: queue retraining, and delete what has outlived its use."""
 
 from datetime import timedelta
 
 from penchant.deployment import Deployment
 from penchant.records.admin import Order
 from penchant.scalars import now
-from penchant.store import jobs, revisions, versions
+from penchant.store import erasures, jobs, revisions, versions
 from penchant.store.database import Connection, Database
 from penchant_models.registry import DEFAULT
 
@@ -46,6 +46,7 @@ def _is_due(connection: Connection) -> bool:
 
 
 def prune(deployment: Deployment) -> None:
+    erasures.forget_old(deployment.db)
     keep = timedelta(days=deployment.settings.keep_days)
     for version, size in versions.retire(deployment.db, keep).items():
         deployment.bundles.delete(version, size)

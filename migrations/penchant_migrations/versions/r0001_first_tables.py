@@ -25,9 +25,9 @@ def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind) for name in names]
 
 
-def _unique_where(name: str, table: str, column: str, condition: str) -> None:
+def _index_where(name: str, table: str, column: str, condition: str, *, unique: bool = True) -> None:
     where = sa.text(condition)
-    op.create_index(name, table, [column], unique=True, postgresql_where=where, sqlite_where=where)
+    op.create_index(name, table, [column], unique=unique, postgresql_where=where, sqlite_where=where)
 
 
 def upgrade() -> None:
@@ -37,14 +37,18 @@ def upgrade() -> None:
     op.create_table(
         "penchant_revisions",
         _serial("number"),
-        *_required(sa.BigInteger, "stamp", "head", "users", "items", "catalogue", "erasure"),
+        *_required(sa.BigInteger, "stamp", "head", "users", "items", "catalogue", "erasure", "config"),
     )
     op.create_table(
         "penchant_users",
         _serial("key"),
         *_required(_NAME, "id"),
-        *_required(sa.BigInteger, "stamp"),
+        *_required(sa.BigInteger, "stamp", "merged"),
         *_optional(sa.Text, "attributes"),
+        *_optional(_NAME, "alias_of"),
+    )
+    _index_where(
+        "penchant_users_by_alias", "penchant_users", "alias_of", "alias_of IS NOT NULL", unique=False
     )
     op.create_index("penchant_users_by_id", "penchant_users", ["id"], unique=True)
     op.create_table(
@@ -68,10 +72,36 @@ def upgrade() -> None:
     )
     op.create_index("penchant_events_by_user", "penchant_events", ["user_key", "seq"])
     op.create_index("penchant_events_by_item", "penchant_events", ["item_key"])
-    _unique_where("penchant_events_by_id", "penchant_events", "id", "id IS NOT NULL")
+    _index_where("penchant_events_by_id", "penchant_events", "id", "id IS NOT NULL")
     op.create_table(
         "penchant_imports", sa.Column("digest", sa.Text, primary_key=True), *_required(sa.BigInteger, "time")
     )
+    op.create_table(
+        "penchant_keys",
+        sa.Column("text", sa.Text, primary_key=True),
+        *_required(sa.Text, "kind"),
+        *_optional(sa.BigInteger, "expires_at"),
+    )
+    op.create_table(
+        "penchant_erasures",
+        sa.Column("digest", _NAME, primary_key=True),
+        *_required(sa.BigInteger, "stamp", "time"),
+    )
+    op.create_table(
+        "penchant_scenarios",
+        sa.Column("name", _NAME, primary_key=True),
+        *_required(_NAME, "run"),
+        *_required(sa.JSON, "variants"),
+        *_required(sa.BigInteger, "started_at"),
+    )
+    op.create_table(
+        "penchant_seats",
+        sa.Column("user_id", _NAME, primary_key=True),
+        sa.Column("run", _NAME, primary_key=True),
+        *_required(sa.Text, "variant"),
+        *_required(sa.BigInteger, "head", "time", "lists"),
+    )
+    op.create_index("penchant_seats_by_run", "penchant_seats", ["run"])
     op.create_table(
         "penchant_jobs",
         sa.Column("id", sa.Text, primary_key=True),
@@ -97,4 +127,4 @@ def upgrade() -> None:
         *_required(sa.Boolean, "live", "rolled_back"),
         *_optional(sa.Text, "checksum"),
     )
-    _unique_where("penchant_versions_live", "penchant_versions", "model", "live")
+    _index_where("penchant_versions_live", "penchant_versions", "model", "live")

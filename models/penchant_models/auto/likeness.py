@@ -22,9 +22,8 @@ class Likeness:
 
     def prepare(self, anchors: Keys, mixes: Floats, weights: Sequence[float], world: World) -> Arrays:
         """Each column of `mixes` weighs the anchors for one likeness."""
-        parts, table, mixes = self._parts, world.parts["als"].items, mixes.astype(np.float32)
-        vectors = table.take_or_zeros("vector", anchors)
-        directions = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
+        parts, mixes = self._parts, mixes.astype(np.float32)
+        directions = parts.als.directions(anchors, world.parts["als"])
         features, values = parts.contents.profile(anchors, weights[1] * mixes, world.parts["contents"].items)
         keys, cosines = parts.links["together"].spread(anchors, weights[2] * mixes)
         vectors = weights[0] * mixes.T @ directions

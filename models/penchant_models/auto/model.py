@@ -155,6 +155,27 @@ class Auto(Model[AutoParams]):
         scores: Floats = self._blend(features.T).astype(np.float32)
         return scores
 
+    def score_parts(self, taste: Taste, at: float, item: Keys, world: World) -> dict[str, float]:
+        """A usual item's score, and what each member adds as its features change to this item's.
+
+        Members interact in the network, so they change one by one, in both orders, and the mean counts.
+        """
+        if taste.source == "similar":
+            return super().score_parts(taste, at, item, world)
+        table = self._panel.describe(taste.arrays, at, np.append(item, world.items.sample()), world)
+        own, usual = table[:, 0].astype(np.float64), table[:, 1:].mean(axis=1, dtype=np.float64)
+        edges = [0, *(columns.stop for columns in self._panel.columns.values())]
+        before = np.arange(len(own)) < np.array(edges)[:, None]
+        forward, backward = (self._blend(np.where(before, *ends)) for ends in ((own, usual), (usual, own)))
+        gains = (np.diff(forward) - np.diff(backward)) / 2
+        return {
+            "usual item": float(forward[0]),
+            **dict(zip(self._panel.columns, gains.tolist(), strict=True)),
+        }
+
+    def directions(self, items: Keys, world: World) -> Floats:
+        return self._parts.als.directions(items, world.parts["als"])
+
     def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
         rater = self._parts.rater
         assert rater

@@ -99,10 +99,21 @@ class FactorModel(Model[P]):
         items = items[world.items.placed(items)]
         if not len(items):
             return None
-        vectors = world.items.take("vector", items)
+        return Taste("similar", {"vector": self.directions(items, world).mean(axis=0)})
+
+    def directions(self, items: Keys, world: World) -> Floats:
+        vectors = world.items.take_or_zeros("vector", items)
         vectors[:, vectors.shape[1] - self.bias_columns :] = 0
-        directions = vectors / (self._lengths(vectors)[:, None] + 1e-12)
-        return Taste("similar", {"vector": directions.mean(axis=0)})
+        directions: Floats = vectors / (self._lengths(vectors)[:, None] + 1e-12)
+        return directions
+
+    def score_parts(self, taste: Taste, at: float, item: Keys, world: World) -> dict[str, float]:
+        parts = super().score_parts(taste, at, item, world)
+        if self.bias_columns and taste.source != "similar":
+            terms = world.items.take("vector", item)[0] * self.vector_at(taste, at)
+            biases = float(terms[-self.bias_columns :].sum())
+            return {"match": parts["match"] - biases, "biases": biases}
+        return parts
 
     def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
         scores = world.items.dot("vector", np.array(list(map(self.vector_at, tastes, at))))

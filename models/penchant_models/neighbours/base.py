@@ -77,6 +77,9 @@ class TiedModel(Model[T]):
         sketch = self._sketch.encode_similar(items, world.parts["sketch"])
         return _taste("similar", sketch, items, np.full(len(items), 1 / len(items)))
 
+    def directions(self, items: Keys, world: World) -> Floats:
+        return self._sketch.directions(items, world.parts["sketch"])
+
     def prepare(self, taste: Taste, at: float, world: World) -> Taste:
         keys, values = self.ties(taste.arrays["items"], taste.arrays["weights"][:, None], world)
         return Taste(taste.source, {**taste.arrays, "keys": keys, "values": values})

@@ -1,4 +1,4 @@
-"""Turns a model's scores into lists: eligibility, the fallback chain and the top K."""
+"""Turns a model's scores into lists: eligibility, the fallback chain, the top K, and the reasons."""
 
 from penchant_models.ranking.ranker import Entry, Judgement, Query, Ranker
 

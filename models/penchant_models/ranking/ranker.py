@@ -1,7 +1,7 @@
 """One model's lists and scores, with the fallback that keeps a list full."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from penchant_models.ranking.top import best, shortlist
 from penchant_models.world import Basis, World
 
 _MOST_SCORES_AT_ONCE = 8_000_000
-_FEW = 512  # eligible items that are quicker to score one by one than in a scan
+_EXACTLY_ORDERED = 500
+_SCAN_SPEED = 64  # items that a scan covers in the time it takes to score one
 _NEW_ITEMS: dict[int, Source] = {Basis.FIELDS: "attributes", Basis.COUNTS: "trending"}
 
 
@@ -23,7 +24,11 @@ class Query:
     at: float
     barred: Sequence[Keys] = ()
     candidates: Keys | None = None
-    categories: Collection[str] | None = None
+    allowed: Sequence[Flags] = ()  # an item has to pass each
+
+    @property
+    def narrows(self) -> bool:
+        return self.candidates is not None or bool(self.allowed)
 
 
 class Entry(NamedTuple):
@@ -62,54 +67,102 @@ class Ranker:
             pools = self._pools(tastes, asked)
             scores = self.model.score(tastes, [query.at for query in asked], pools, self.world)
             for (n, (taste, query)), pool, row in zip(personal.items(), pools, scores, strict=True):
-                lists[n] = self._entries(taste, *best(pool, row, query.k))
+                items, highest = best(pool, row, query.k)
+                lists[n] = list(map(Entry, items.tolist(), highest.tolist(), self._sources(taste, items)))
         for query, entries in zip(queries, lists, strict=True):
             if len(entries) < query.k:
-                entries += self._fallback(query, [entry.item for entry in entries])
+                left = self.eligible(query)
+                left[[entry.item for entry in entries]] = False
+                entries += self.entries(
+                    None, query.at, self._fallback(left, query.at, query.k - len(entries))
+                )
         return lists
 
-    def judge(self, taste: Taste | None, at: float, items: Keys, *, stranger: bool) -> list[Judgement]:
-        """The scores that `top` would give, eligible or not. Items may be `UNKNOWN`."""
-        known = items != UNKNOWN
+    def order(self, query: Query) -> Keys:
+        """Every eligible item. It starts as `top` does, and goes on in the order of the model's scan."""
+        left, runs = self.eligible(query), []
+        if query.taste is not None:
+            taste = self.model.prepare(query.taste, query.at, self.world)
+            pool = placed = self._placed(left)
+            left[placed] = False
+            if not self._is_few(placed):
+                row = self.model.scan([taste], [query.at], self.world)[0]
+                pool = self._shortlist(
+                    replace(query, k=_EXACTLY_ORDERED), placed if query.narrows else None, row
+                )
+                rest = placed[np.isin(placed, pool, invert=True, kind="table")]
+                runs.append(best(rest, row[rest], len(rest))[0])
+            runs.insert(
+                0, best(pool, self.model.score([taste], [query.at], [pool], self.world)[0], len(pool))[0]
+            )
+        return np.concatenate([*runs, self._fallback(left, query.at, int(left.sum()))])
+
+    def entries(self, taste: Taste | None, at: float, items: Keys) -> list[Entry]:
+        """These stored items as `top` would give them, eligible or not."""
         placed = self.world.items.placed(items) & (taste is not None)
         scores = np.zeros(len(items), np.float32)
-        if (rest := known & ~placed).any():
-            scores[rest] = self.world.trend.counts[items[rest]] @ self.model.trend_mix(at, self.world)
-        sources = np.where(known & (not stranger), np.where(scores > 0, "trending", "newest"), "baseline")
-        sources = sources.astype(object)
+        if not placed.all():
+            scores[~placed] = self.world.trend.counts[items[~placed]] @ self.model.trend_mix(at, self.world)
+        sources = np.where(scores > 0, "trending", "newest").astype(object)
         if taste is not None and placed.any():
             prepared = self.model.prepare(taste, at, self.world)
             scores[placed] = self.model.score([prepared], [at], [items[placed]], self.world)[0]
             sources[placed] = self._sources(taste, items[placed])
+        return list(map(Entry, items.tolist(), scores.tolist(), sources.tolist()))
+
+    def judge(self, taste: Taste | None, at: float, items: Keys, *, stranger: bool) -> list[Judgement]:
+        """Scores and ratings, eligible or not. Items may be `UNKNOWN`."""
+        known = iter(self.entries(taste, at, items[items != UNKNOWN]))
+        entries = (Entry(key, 0.0, "baseline") if key == UNKNOWN else next(known) for key in items.tolist())
         ratings = [None] * len(items)
         if self.model.predicts_ratings:
             ratings = self.model.rate(taste, at, items, self.world).tolist()
-        return list(map(Judgement, scores.tolist(), ratings, sources.tolist()))
+        return [
+            Judgement(score, rating, "baseline" if stranger else source)
+            for (_, score, source), rating in zip(entries, ratings, strict=True)
+        ]
+
+    def eligible(self, query: Query) -> Flags:
+        shown = self.world.shelf.open_at(query.at)
+        if query.candidates is None:
+            eligible = shown.copy()
+        else:
+            eligible = np.zeros(len(shown), bool)
+            eligible[query.candidates] = shown[query.candidates]
+        for allowed in query.allowed:
+            eligible &= allowed
+        for keys in query.barred:
+            eligible[keys] = False
+        return eligible
 
     def _pools(self, tastes: Sequence[Taste], queries: Sequence[Query]) -> list[Keys]:
         """For each query, sorted items that include its k best and are all eligible and placed."""
-        pools: list[Keys] = [NO_KEYS] * len(queries)
-        wide = []
-        for n, query in enumerate(queries):
-            if query.candidates is not None or query.categories is not None:
-                pools[n] = (self._eligible(query) & (self.world.items.basis != Basis.NOTHING)).nonzero()[0]
-                if len(pools[n]) <= _FEW:
-                    continue
-            wide.append(n)
+        pools = {n: self._placed(self.eligible(query)) for n, query in enumerate(queries) if query.narrows}
+        wide = [n for n in range(len(queries)) if n not in pools or not self._is_few(pools[n])]
         step = max(1, _MOST_SCORES_AT_ONCE // max(1, len(self.world.shelf)))
         for start in range(0, len(wide), step):
             part = wide[start : start + step]
             rows = self.model.scan([tastes[n] for n in part], [queries[n].at for n in part], self.world)
             for n, row in zip(part, rows, strict=True):
-                query = queries[n]
-                depth = max(query.k, self.model.traits.rough_scan)
-                if len(pools[n]):
-                    pools[n] = pools[n][shortlist(row[pools[n]], depth)]
-                    continue
-                for keys in (self._unscorable(query.at), *query.barred):
-                    row[keys] = -np.inf
-                pools[n] = shortlist(row, depth)
-        return pools
+                pools[n] = self._shortlist(queries[n], pools.get(n), row)
+        return [pools[n] for n in range(len(queries))]
+
+    def _shortlist(self, query: Query, among: Keys | None, row: Floats) -> Keys:
+        depth = max(query.k, self.model.traits.rough_scan)
+        if among is not None:
+            return among[shortlist(row[among], depth)]
+        for keys in (self._unscorable(query.at), *query.barred):
+            row[keys] = -np.inf
+        return shortlist(row, depth)
+
+    def _placed(self, eligible: Flags) -> Keys:
+        keys = eligible.nonzero()[0]
+        placed: Keys = keys[self.world.items.basis[keys] != Basis.NOTHING]
+        return placed
+
+    def _is_few(self, items: Keys) -> bool:
+        """Whether they are quicker to score one by one than in a scan."""
+        return len(items) <= max(_EXACTLY_ORDERED, len(self.world.shelf) // _SCAN_SPEED)
 
     def _unscorable(self, at: float) -> Keys:
         shown = self.world.shelf.open_at(at)
@@ -117,40 +170,20 @@ class Ranker:
             self._masked = (shown, (~shown | (self.world.items.basis == Basis.NOTHING)).nonzero()[0])
         return self._masked[1]
 
-    def _eligible(self, query: Query) -> Flags:
-        shown = self.world.shelf.open_at(query.at)
-        if query.candidates is None:
-            eligible = shown.copy()
-        else:
-            eligible = np.zeros(len(shown), bool)
-            eligible[query.candidates] = shown[query.candidates]
-        if query.categories is not None:
-            eligible &= self.world.shelf.in_categories(query.categories)
-        for keys in query.barred:
-            eligible[keys] = False
-        return eligible
-
-    def _fallback(self, query: Query, taken: list[int]) -> list[Entry]:
-        left = self._eligible(query)
-        left[taken] = False
-        if self._trend[0] != query.at:
-            mix = self.model.trend_mix(query.at, self.world)
-            self._trend = (query.at, (self.world.trend.counts @ mix).astype(np.float32))
-        shares, wanted = self._trend[1], query.k - len(taken)
+    def _fallback(self, left: Flags, at: float, wanted: int) -> Keys:
+        """Trending items, then the newest."""
+        if not wanted:
+            return NO_KEYS
+        if self._trend[0] != at:
+            mix = self.model.trend_mix(at, self.world)
+            self._trend = (at, (self.world.trend.counts @ mix).astype(np.float32))
+        shares = self._trend[1]
         pool = shortlist(np.where(left & (shares > 0), shares, -np.inf), wanted)
-        keys, scores = best(pool, shares[pool], wanted)
-        entries = [
-            Entry(key, score, "trending") for key, score in zip(keys.tolist(), scores.tolist(), strict=True)
-        ]
-        if len(entries) < wanted:
-            left[keys] = False
-            pool = left.nonzero()[0][::-1]
-            keys, _ = best(pool, self.world.shelf.published[pool], wanted - len(entries))
-            entries += [Entry(key, 0.0, "newest") for key in keys.tolist()]
-        return entries
+        keys, _ = best(pool, shares[pool], wanted)
+        if len(keys) == wanted:
+            return keys
+        pool = (left & ~(shares > 0)).nonzero()[0][::-1]
+        return np.append(keys, best(pool, self.world.shelf.published[pool], wanted - len(keys))[0])
 
     def _sources(self, taste: Taste, items: Keys) -> list[Source]:
         return [_NEW_ITEMS.get(basis, taste.source) for basis in self.world.items.basis[items].tolist()]
-
-    def _entries(self, taste: Taste, items: Keys, scores: Floats) -> list[Entry]:
-        return list(map(Entry, items.tolist(), scores.tolist(), self._sources(taste, items)))

@@ -24,5 +24,11 @@ def shortlist(scores: Floats, k: int) -> Keys:
 
 def best(keys: Keys, scores: Floats, k: int) -> tuple[Keys, Floats]:
     """The k highest, in order. Of equal scores, the one that stands first in `keys` wins."""
-    order = (-scores).argsort(kind="stable")[:k]
+    if len(scores) > _LEAST_LANES and scores.dtype == np.float32:
+        # A score's bits and its place make one integer, and integers sort ten times as fast.
+        bits = (0 - scores).view(np.int32)
+        packed = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(scores))
+        order = np.sort(packed)[:k] & 0xFFFFFFFF
+    else:
+        order = (-scores).argsort(kind="stable")[:k]
     return keys[order], scores[order]

@@ -1,36 +1,12 @@
-"""Commands that show what is stored: export, status and keys."""
+"""The command that sums up what is stored."""
 
-import sys
 from datetime import timedelta
-from pathlib import Path
-from typing import Annotated, Literal
 
 import typer
 
 from penchant.cli.common import deployment, print_table
 
 app = typer.Typer()
-
-
-@app.command()
-def export(
-    kind: Literal["events", "items", "users"],
-    file: Annotated[
-        Path | None,
-        typer.Argument(dir_okay=False, help="Ends in .csv, .tsv, .json, .jsonl, .parquet or .xlsx."),
-    ] = None,
-) -> None:
-    """Write out events, items or users.
-
-    Without a file, they go to standard output as JSON Lines.
-    """
-    from penchant.files import exporter
-
-    with deployment() as opened:
-        if file is None:
-            exporter.write_json_lines(exporter.records(opened.db, kind), sys.stdout.buffer)
-        else:
-            exporter.to_file(opened.db, kind, file)
 
 
 @app.command()
@@ -66,13 +42,6 @@ def status() -> None:
         for job in jobs.recent(db, 1, "failed"):
             rows.append(("last failure", f"{job.model}, {_ago(now() - job.created_at)}: {job.error}"))
     print_table(rows)
-
-
-@app.command()
-def keys() -> None:
-    """Print the admin key and the API key."""
-    with deployment() as opened:
-        print_table(list(opened.keys.items()))
 
 
 def _ago(age: timedelta) -> str:

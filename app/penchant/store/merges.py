@@ -1,0 +1,39 @@
+"""Makes two users one, as when a visitor logs in."""
+
+from itertools import islice
+
+from sqlalchemy import or_, update
+
+from penchant.errors import Conflict, shown
+from penchant.records.visitors import MergeReceipt
+from penchant.scalars import MOST_ATTRIBUTES
+from penchant.store import seats, tables, users
+from penchant.store.dialects import to_json
+from penchant.store.revisions import Change
+from penchant.store.tables import events
+
+
+def merge(write: Change, source: str, into: str) -> MergeReceipt:
+    """Doing it again changes nothing."""
+    connection, people = write.connection, tables.users
+    own, into = users.own_id(connection, source), users.own_id(connection, into)
+    if own == into:
+        return MergeReceipt(user=into, moved=0)
+    if own != source:
+        # Two people have logged in on one browser, and must not become one.
+        raise Conflict(f'"{shown(source)}" was merged into another user. Start a new visitor at each logout.')
+    keys = users.touch(write, [source, into])
+    kept, offered = (users.find(connection, id_).attributes for id_ in (into, source))
+    attributes = dict(islice((kept | offered | kept).items(), MOST_ATTRIBUTES))
+    connection.execute(
+        update(people)
+        .where(people.c.id == into)
+        .values(attributes=to_json(attributes), merged=write.revision.number)
+    )
+    names = or_(people.c.id == source, people.c.alias_of == source)
+    connection.execute(update(people).where(names).values(alias_of=into, attributes=None))
+    seats.hand_over(connection, source, into)
+    moved = connection.execute(
+        update(events).where(events.c.user_key == keys[source]).values(user_key=keys[into])
+    )
+    return MergeReceipt(user=into, moved=moved.rowcount)
