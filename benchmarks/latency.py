@@ -7,6 +7,7 @@ import resource
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +26,8 @@ ASKED = 1_000
 def prepare(items, labels, folder, settings):
     keys = np.arange(items)
     titles = [f"word{key % 997} word{key % 89} topic{key % GROUPS} word{key % 4001}" for key in keys]
-    pl.DataFrame({"id": keys, "title": titles, "category": keys % GROUPS}).write_csv(folder / "items.csv")
+    fields = {"title": titles, "category": keys % GROUPS, "price": keys * 7_919 % 10_000}
+    pl.DataFrame({"id": keys, **fields}).write_csv(folder / "items.csv")
     clicks(items).write_parquet(folder / "events.parquet")
     commands = [["import", "items", folder / "items.csv"], ["import", "events", folder / "events.parquet"]]
     for name, _, given in (label.partition(":") for label in labels):
@@ -57,8 +59,9 @@ def measure(url, api, model, items):
         print(f"{model}, {name}: median {np.median(column):.1f} ms, p99 {np.quantile(column, 0.99):.1f} ms")
 
 
-if __name__ == "__main__":
-    size, labels = int(sys.argv[1]), sys.argv[2:]
+@contextmanager
+def prepared(size, labels):
+    """A service with these models live. Gives its URL, a client and its process."""
     with (
         TemporaryDirectory() as scratch,
         servers.postgres_server() as db,
@@ -67,7 +70,13 @@ if __name__ == "__main__":
         settings = {"data_dir": scratch, "database_url": db, "redis_url": cache, "admin_key": ADMIN_KEY}
         prepare(size, labels, Path(scratch), settings)
         with servers.serving(settings, "--no-worker") as (url, process), Client.of(url) as api:
-            for label in labels:
-                measure(url, api, label.partition(":")[0], size)
-            memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024
-            print(f"The API process holds {memory:.0f} MB.")
+            yield url, api, process
+
+
+if __name__ == "__main__":
+    size, labels = int(sys.argv[1]), sys.argv[2:]
+    with prepared(size, labels) as (url, api, process):
+        for label in labels:
+            measure(url, api, label.partition(":")[0], size)
+        memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024
+        print(f"The API process holds {memory:.0f} MB.")

@@ -9,6 +9,8 @@ has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || [ -n "${TES
     missing="$missing postgresql"
 has redis-server || missing="$missing redis-server"
 has curl || missing="$missing curl"
+has chromium || has chromium-browser || has google-chrome || missing="$missing chromium"
+has npm || missing="$missing npm"
 [ -n "$missing" ] || exit 0
 
 as_root=""
@@ -17,5 +19,5 @@ if has apt-get && $as_root true 2>/dev/null; then
     $as_root apt-get update -qq
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $missing
 else
-    echo "Not installed:$missing. Tests that need a missing server are skipped, or fail if CI is set." >&2
+    echo "Not installed:$missing. Tests that need a missing program are skipped, or fail if CI is set." >&2
 fi

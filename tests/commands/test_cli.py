@@ -34,7 +34,8 @@ def test_import_train_recommend_status_and_export(storage, tmp_path):
     assert [json.loads(line)["item"] for line in say("export", "events").splitlines()] == [
         r["item"] for r in records
     ]
-    assert say("keys") == say("keys")
+    before, new = say("keys"), run(storage, "keys", "rotate", "api", "--grace", 0).stdout.strip()
+    assert say("keys") == before.replace(before.split()[3], new) != before
 
 
 def test_evaluate_gives_a_table_json_and_a_plot_and_makes_nothing_live(tmp_path):
@@ -73,6 +74,8 @@ def test_evaluate_gives_a_table_json_and_a_plot_and_makes_nothing_live(tmp_path)
         (["import", "events", "a.csv", "--encoding", "klingon"], {}, "klingon"),
         (["import", "items", "a.csv", "--type", "view"], {}, "for events"),
         (["export", "events", "events.doc"], {}, ".csv"),
+        (["export", "recommendations", "--scenario", "mail"], {}, "no scenario"),
+        (["keys", "rotate", "api"], {"api_key": "secret" * 3}, "PENCHANT_API_KEY"),
         (["status"], {"device": "tpu"}, "PENCHANT_DEVICE"),
         (["status"], {"api_key": "secret"}, "PENCHANT_API_KEY"),
         (["status"], {"event_weights": "{"}, "PENCHANT_EVENT_WEIGHTS"),

@@ -16,6 +16,7 @@ def test_the_wheel_does_the_main_job_away_from_the_checkout(tmp_path):
     with ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
     assert len(list(tmp_path.glob("site/*/py.typed"))) == 3
+    assert {path.name for path in tmp_path.glob("site/**/*.js")} >= {"penchant.js", "shop.js"}
     (tmp_path / "events.csv").write_text("user,item\na,x\na,y\nb,x\n")
     # Without `site`, Python finds the dependencies but not the link to the checkout.
     path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
