@@ -3,6 +3,8 @@
 All of them work on ranks, so they mean the same for every model, whatever the scale or sign of its scores.
 """
 
+import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,19 +25,18 @@ class Shape(NamedTuple):
     explore: float = 0
 
 
-def arranged(ranker: Ranker, query: Query, shape: Shape) -> Keys:
-    """Every eligible item, in the order that a list has them before exploration."""
-    order = ranker.order(query)
+def arranged(ranker: Ranker, query: Query, shape: Shape, order: Keys) -> Keys:
+    """The ranker's `order`, or enough of its start, as a list has it before exploration."""
     if shape.factors is not None:
         merits = shape.factors[order] ** _TIE_BREAK / np.arange(1, len(order) + 1, dtype=np.float32)
         order, _ = best(order, merits, len(order))
     if shape.diversity and len(order):
         order = _led_by(_spread(ranker, order, query.k, shape.diversity), order)
-    return _led_by(shape.pins[np.isin(shape.pins, order, kind="table")], order) if len(shape.pins) else order
+    return _led_by(shape.pins[ranker.eligible(query)[shape.pins]], order) if len(shape.pins) else order
 
 
 def shaped(ranker: Ranker, query: Query, shape: Shape, dice: np.random.Generator) -> list[Entry]:
-    order = arranged(ranker, query, shape)
+    order = arranged(ranker, query, shape, _enough(ranker, query, shape))
     items = order[: query.k].copy()
     pinned = np.isin(items, shape.pins)
     # The random start gives even a short list its share on average.
@@ -52,6 +53,16 @@ def shaped(ranker: Ranker, query: Query, shape: Shape, dice: np.random.Generator
     for n in np.flatnonzero(pinned | given).tolist():
         entries[n] = entries[n]._replace(source="pinned" if pinned[n] else "explore")
     return entries
+
+
+def _enough(ranker: Ranker, query: Query, shape: Shape) -> Keys:
+    """Pins and mild lifts need only a short list, which is quicker than ranking everything."""
+    least, most = (
+        (1, 1) if shape.factors is None else (shape.factors.min(initial=1), shape.factors.max(initial=1))
+    )
+    if shape.diversity or shape.explore or (depth := math.ceil(query.k * most / least * 1.01)) > _LEADERS:
+        return ranker.order(query)
+    return np.array([entry.item for entry in ranker.top([replace(query, k=depth)])[0]], np.int32)
 
 
 def _led_by(leaders: Keys, order: Keys) -> Keys:
