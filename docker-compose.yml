@@ -24,6 +24,7 @@ x-penchant: &penchant
     PENCHANT_DEVICE:
     PENCHANT_TEXT_ENCODER:
     PENCHANT_EVENT_WEIGHTS:
+    PENCHANT_LOG_LEVEL:
     PENCHANT_KEEP_DAYS:
   volumes:
     - models:/data

@@ -23,12 +23,13 @@ from tests.support.client import ADMIN_KEY, Client, bearer
 ASKED = 1_000
 
 
-def prepare(items, labels, folder, settings):
+def load(items, events, labels, folder, settings):
+    """Imports so many items and these events, and trains the models."""
     keys = np.arange(items)
     titles = [f"word{key % 997} word{key % 89} topic{key % GROUPS} word{key % 4001}" for key in keys]
     fields = {"title": titles, "category": keys % GROUPS, "price": keys * 7_919 % 10_000}
     pl.DataFrame({"id": keys, **fields}).write_csv(folder / "items.csv")
-    clicks(items).write_parquet(folder / "events.parquet")
+    events.write_parquet(folder / "events.parquet")
     commands = [["import", "items", folder / "items.csv"], ["import", "events", folder / "events.parquet"]]
     for name, _, given in (label.partition(":") for label in labels):
         commands.append(["train", name, *(f"--param={pair}" for pair in given.split(",") if pair)])
@@ -68,7 +69,7 @@ def prepared(size, labels):
         servers.redis_server() as (cache, _),
     ):
         settings = {"data_dir": scratch, "database_url": db, "redis_url": cache, "admin_key": ADMIN_KEY}
-        prepare(size, labels, Path(scratch), settings)
+        load(size, clicks(size), labels, Path(scratch), settings)
         with servers.serving(settings, "--no-worker") as (url, process), Client.of(url) as api:
             yield url, api, process
 

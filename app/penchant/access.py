@@ -26,12 +26,12 @@ class Key(NamedTuple):
 class Token(NamedTuple):
     user: str
     anonymous: bool
-    epoch: int  # the stamp of the user's last erasure before it was issued, or 0
+    epoch: int  # the stamp of the last ending of its user's tokens before it was issued, or 0
     expires: int
 
 
 def ended() -> Unauthorized:
-    return Unauthorized("This token's user was erased. Ask for a new token.")
+    return Unauthorized("This token's user was erased, or has logged in. Ask for a new token.")
 
 
 class Keyring:

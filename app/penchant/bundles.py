@@ -25,6 +25,10 @@ _MOST_CACHED_BYTES = 128 * 2**20  # a larger bundle would push the users out of 
 _COPY_GRACE_SECONDS = 600
 
 
+class Lost(Unavailable):
+    """The model store answers, but has no whole copy of a bundle."""
+
+
 class Bundles:
     def __init__(self, settings: Settings, cache: Cache, deployment: str) -> None:
         self._settings, self._cache = settings, cache
@@ -58,12 +62,19 @@ class Bundles:
         path = next((path for path in (*nearby, copy) if _is_whole(path, bundle)), None)
         if path is None and not self._fetch(bundle, copy, self._from_cache):
             if not self._fetch(bundle, copy, self._from_store):
-                raise Unavailable(
+                raise Lost(
                     f"The bundle of version {bundle.version} is missing from the model store, or damaged. "
                     f"Run `penchant train {bundle.model}`."
                 )
             self._share(bundle.version, copy)
         return bundle_format.read(path or copy)
+
+    def is_stored(self, bundle: Bundle) -> bool:
+        """Whether the model store has a file of its size, whatever copies there are."""
+        self._store.invalidate_cache()
+        with suppress(FileNotFoundError):
+            return bool(self._store.size(self._stored(bundle.version)) == bundle.size)
+        return False
 
     def delete(self, version: str, size: int) -> None:
         self._cache.drop(_chunk_keys(version, max(1, min(size, _MOST_CACHED_BYTES))))

@@ -34,6 +34,13 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def ago(moment: datetime) -> str:
+    seconds = max(0, int((now() - moment).total_seconds()))
+    units = (("days", 86_400), ("hours", 3_600), ("min", 60), ("s", 1))
+    unit, size = next((unit, size) for unit, size in units if seconds >= 2 * size or size == 1)
+    return f"{seconds // size:,} {unit} ago"
+
+
 def to_micros(moment: datetime) -> int:
     return (moment - EPOCH) // MICROSECOND
 

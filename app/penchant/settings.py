@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -111,6 +111,9 @@ class Settings(BaseSettings):
     event_weights: dict[EventType, Annotated[float, Field(ge=0, le=1_000)]] = Field(
         default_factory=dict,
         description='JSON that changes how much event types count, such as `{"share": 3, "view": 0.2}`.',
+    )
+    log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = Field(
+        "info", description="`info` logs every request. `warning` and `error` log only those that fail."
     )
     keep_days: float = Field(
         7, ge=0, le=36_500, description="How long a version is kept for rollback once it is no longer live."

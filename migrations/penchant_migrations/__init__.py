@@ -1,4 +1,4 @@
 """The Alembic history of Penchant's database."""
 
-HEAD = "0001"  # the newest migration, named here so that an up-to-date start need not load Alembic
+HEAD = "0002"  # the newest migration, named here so that an up-to-date start need not load Alembic
 VERSION_TABLE = "penchant_schema"

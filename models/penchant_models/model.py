@@ -61,6 +61,8 @@ class Run:
     rehearse_gpu: bool = False  # takes the GPU's way through torch, but on the CPU
     earlier: "Model[Any] | None" = None  # a version of the same model and data, to start from
     clock: Callable[[], float] = lambda: 0.0  # seconds. Without one, a time budget rests on estimates.
+    learning: str = ""  # the name of the model or member that is being fitted
+    curves: dict[str, list[float]] = field(default_factory=dict)  # by that name: each epoch's held-out error
 
     @property
     def device(self) -> str:

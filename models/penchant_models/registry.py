@@ -1,6 +1,7 @@
 """Names the models. Each is imported on first use, so a process pays only for those it needs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -46,7 +47,7 @@ def train(name: str, data: Snapshot, params: Params, run: Run) -> Model[Any]:
     """Fits a model and the pace of its trending fallback. One that holds a NaN or an infinity is refused."""
     if run.wanted == "cuda":
         require_cuda()
-    model = model_type(name).fit(data, params, run)
+    model = model_type(name).fit(data, params, replace(run, learning=name))
     if not all(np.isfinite(array).all() for array in model.arrays.values()):
         raise TrainingError.diverged()
     if "evidence" not in model.arrays:

@@ -1,5 +1,6 @@
 """The demo's storefront and the browser client, in Chromium, on another origin than the service."""
 
+import json
 import re
 import time
 from types import SimpleNamespace
@@ -95,6 +96,7 @@ def test_only_what_was_really_seen_is_an_impression_and_leaving_sends_everything
       await new Promise((resolve) => setTimeout(resolve, 1400));
       return [penchant.user, list.recommendation_id, list.items.map(({ id }) => id)];""")
     assert events(demo, user) == []
+    client('penchant.track("no such thing", "view");')
     page.locator("#n1").click()
     assert sorted(eventually(lambda: events(demo, user), 10)) == [("click", clicked), ("impression", seen)]
     assert {event["recommendation_id"] for event in demo.api.get("/v1/events", user=user)["events"]} == {
@@ -110,7 +112,6 @@ def test_events_outlast_an_outage_and_a_bad_neighbour(demo, page, client):
       await penchant.flush();"""
     )
     page.context.set_offline(False)
-    page.clock.set_system_time(time.time() + 10)
     user, errors = client("await penchant.flush(); return [penchant.user, errors];")
     assert events(demo, user) == [("click", "steel-pan"), ("click", "steel-pot")]
     assert "no such thing" in errors[-1]
@@ -129,4 +130,20 @@ def test_the_token_is_renewed_and_an_erased_visitor_starts_afresh(demo, page, cl
       const { items } = await penchant.recommend();
       return [penchant.user, items.length];"""
     )
-    assert (new != user, size, events(demo, user), events(demo, new)) == (True, 10, [], [])
+    assert (new != user, size, events(demo, user), events(demo, new)) == (
+        True,
+        10,
+        [],
+        [("click", "steel-pan")],
+    )
+
+
+def test_a_queued_event_stays_with_its_visitor_when_another_tab_logs_in(demo, page, client):
+    user = client(f"""
+      const [user, token] = [penchant.user, {json.dumps(demo.api.browser("someone").session)}];
+      penchant.track("steel-pan", "cart");
+      await new penchant.constructor({{ publicKey: "" }}).logIn(token);
+      await penchant.flush();
+      return user;""")
+    assert client("return penchant.user;") == "someone"
+    assert (events(demo, user), events(demo, "someone")) == ([("cart", "steel-pan")], [])

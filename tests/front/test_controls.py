@@ -107,7 +107,7 @@ def test_pages_end_at_a_thousand_and_a_changed_cursor_is_refused(api):
         assert "cursor" in api.problem("POST", "/v1/recommendations", 422, json={"cursor": cursor})["detail"]
 
 
-def test_reasons_name_own_items_by_id_and_title_but_never_a_deleted_one(one):
+def test_reasons_name_own_items_by_id_and_title_but_never_a_deleted_or_unpublished_one(one):
     one.call("PATCH", "/v1/items/sailing:9", {"title": "<b>Rope</b>"})
     one.click("curious", "sailing:9")
     pinned, first = one.answer(user="curious", explain=True, pin="baking:1", k=2)["items"]
@@ -123,6 +123,13 @@ def test_reasons_name_own_items_by_id_and_title_but_never_a_deleted_one(one):
     one.call("DELETE", "/v1/items/sailing:gone")
     assert "gone" not in str(one.answer(user="curious", explain=True))
     assert why(one, "sailing:gone")["rule"] == "deleted"
+    one.post("items", gear("sailing", "secret", published_at=SOON))
+    assert "secret" not in str(
+        [
+            similar(one, item="sailing:secret", explain=True),
+            one.answer(history="sailing:secret", explain=True),
+        ]
+    )
 
 
 @pytest.mark.parametrize("model", MODELS)

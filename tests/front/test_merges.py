@@ -1,10 +1,13 @@
 """Logins, aliases and erasure."""
 
+from datetime import timedelta
+
 import pytest
 
 from penchant.cache import user_key
 from penchant.files import importer
 from penchant.files.options import Options
+from penchant.scalars import now
 from tests.support.hobbies import SOON, hobbies_in
 
 
@@ -64,6 +67,19 @@ def test_only_an_anonymous_visitors_own_token_proves_a_merge(one):
         one.problem("POST", "/v1/merges", 422, json={"from_token": token, "into": "joiner"})
     one.call("POST", "/v1/merges", {"from_token": visitor.key, "into": "joiner"})
     assert hobbies_in(one.browser("joiner").ids()) == {"sailing"}
+
+
+def test_a_merged_visitors_token_sends_late_events_and_then_ends(one, monkeypatch):
+    visitor, earlier = one.browser(), one.browser("returner")
+    merge(one, visitor.user, "account")
+    visitor.post("events", {"item": "baking:1"})
+    assert had(one, "account") == [("account", "baking:1")]
+    visitor.problem("POST", "/v1/tokens", 401)
+    one.call("DELETE", "/v1/users/returner")
+    merge(one, "returner", "account")
+    earlier.problem("GET", "/v1/recommendations", 401)
+    monkeypatch.setattr("penchant.store.endings.now", lambda: now() + timedelta(minutes=11))
+    visitor.problem("GET", "/v1/recommendations", 401)
 
 
 @pytest.mark.parametrize("by_alias", [False, True])

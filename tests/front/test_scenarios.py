@@ -47,6 +47,11 @@ def test_a_scenario_is_stored_as_given_and_a_call_adds_to_it(one, other):
         e["id"] for e in other.get("/v1/similar", item="sailing:9", scenario="cheap")["items"]
     ) == {"sailing"}
     assert other.get("/v1/admin/why", item="baking:9", scenario="cheap")["rule"] == "filter"
+    stored = one.get("/v1/admin/scenarios/cheap")
+    assert one.call("PUT", "/v1/admin/scenarios/cheap", stored) == stored
+    one.problem(
+        "PUT", "/v1/admin/scenarios/cheap", 409, json={"variants": {"a": {"request": {"model": "bpr"}}}}
+    )
     one.call("DELETE", "/v1/admin/scenarios/cheap")
     other.problem("GET", "/v1/recommendations?scenario=cheap", 404)
 
@@ -55,7 +60,7 @@ def test_a_scenario_is_stored_as_given_and_a_call_adds_to_it(one, other):
     ("variants", "named"),
     [
         ({}, "variants"),
-        ({"a": {"share": 0.5}, "b": {"share": 0.3}}, "0.8"),
+        ({"a": {"share": 0.5}, "b": {"share": 0.3}}, "80%"),
         ({"a": {"request": {"user": "u"}}}, "user"),
         ({"a": {"request": {"filter": {"colour": "red"}}}}, "colour"),
     ],
@@ -66,14 +71,21 @@ def test_a_wrong_scenario_is_refused(one, variants, named):
 
 def test_a_variant_is_kept_across_replicas_and_logins(one, other):
     put(one, HALVES, "login")
+    unswitched = 0
     for n in range(12):
         one.click(f"member{n}", "baking:1")
-        first, _ = (variant(one, f"{device}{n}", "login") for device in ("phone", "laptop"))
+        first, second = (one.answer(user=f"{device}{n}", scenario="login") for device in ("phone", "laptop"))
+        one.click(f"laptop{n}", "baking:2", recommendation_id=second["recommendation_id"])
+        first, unswitched = first["variant"], unswitched + (n > 0 and first["variant"] == second["variant"])
         for device in ("phone", "laptop"):
             other.call("POST", "/v1/merges", {"from": f"{device}{n}", "into": f"member{n}"})
         assert {variant(other, f"{name}{n}", "login") for name in ("member", "phone", "laptop")} == {first}
     one.call("DELETE", "/v1/users/member0")
-    assert sum(arm["users"] for arm in results(one, "login")["variants"].values()) == 11
+    arms = results(one, "login")["variants"].values()
+    assert (sum(arm["users"] for arm in arms), sum(arm["attributed"]["clicks"] for arm in arms)) == (
+        11,
+        unswitched,
+    )
 
 
 def test_results_count_events_since_the_first_list_and_start_afresh_on_an_edit(api):

@@ -101,7 +101,7 @@ def test_calls_and_new_visitors_are_limited_and_a_back_end_is_not(shop):
     answers = [api.http.get("/v1/recommendations", headers=bearer(first.key)) for _ in range(6)]
     assert [answer.status_code for answer in answers] == [200] * 5 + [429]
     assert 0 < int(answers[-1].headers["Retry-After"]) <= 12
-    second.post("events", *[CLICK] * 5)
+    second.post("events", *[CLICK] * 3, *[CLICK | {"type": "impression"}] * 20)
     second.problem("GET", "/v1/recommendations", 429)
     for _ in range(6):
         api.using(API_KEY).call("POST", "/v1/tokens")
@@ -109,6 +109,8 @@ def test_calls_and_new_visitors_are_limited_and_a_back_end_is_not(shop):
 
 def test_a_browsers_calls_are_small(one):
     one.browser().problem("POST", "/v1/events", 422, json={"events": [CLICK] * 201})
+    one.browser().problem("POST", "/v1/similar", 422, json={"item": ["baking:1"] * 201})
+    one.browser().problem("POST", "/v1/recommendations", 422, json={"filter": {"$or": [{"price": 1}] * 21}})
     one.browser().problem("POST", "/v1/events", 413, content=b" " * 300_000)
 
 

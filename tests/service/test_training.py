@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from penchant.scalars import now
+from penchant.serving.engine import Engine
 from penchant.store import jobs, versions
 from penchant.training import upkeep
 from tests.support import hobbies
@@ -206,3 +207,24 @@ def test_the_model_store_can_be_any_fsspec_url(storage):
         hobbies.populate(api := site.replica())
         assert site.train().version == api.answer()["version"]
         assert bundles(site) == []
+
+
+@pytest.mark.parametrize("noticed_by", ["worker", "replica"])
+def test_a_lost_bundle_is_trained_again_but_not_without_end(site, api, noticed_by):
+    def lose():
+        with site.db.read() as connection:
+            bundle = versions.live(connection)["als"]
+        site.deployment.bundles.delete(bundle.version, bundle.size)
+        for _ in range(2):
+            upkeep.repair(site.deployment) if noticed_by == "worker" else Engine(site.deployment).close()
+        return jobs.claim(site.db)
+
+    hobbies.populate(api)
+    site.train("als", factors=4)
+    upkeep.repair(site.deployment)
+    assert jobs.claim(site.db) is None
+    for _ in range(3):
+        job = site.run(lose())
+        assert (job.status, job.repair, job.params["factors"]) == ("succeeded", True, 4)
+        assert api.answer(model="als")["version"] == job.version
+    assert lose() is None

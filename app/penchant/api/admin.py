@@ -7,10 +7,10 @@ from pydantic import Field
 
 from penchant.api.gate import ADMIN_PREFIX
 from penchant.api.wiring import Db, Running, strict_router
-from penchant.errors import Conflict, Unavailable
 from penchant.records.admin import Job, JobList, TrainRequest, Version, VersionList
 from penchant.records.base import Record
 from penchant.scalars import Id
+from penchant.serving.activation import activate
 from penchant.store import jobs, versions
 
 router = strict_router("Administration", ADMIN_PREFIX)
@@ -54,10 +54,4 @@ def list_versions(db: Db) -> VersionList:
 @router.post("/models/{version}/activate")
 def activate_version(version: Id, service: Running) -> Version:
     """Make a version live. Rolling back pauses automatic retraining until a newer version is made live."""
-    deployment = service.deployment
-    bundle = versions.bundle(deployment.db, version)
-    try:
-        deployment.bundles.load(bundle)
-    except Unavailable as error:
-        raise Conflict(str(error)) from error
-    return versions.activate(deployment.db, version)
+    return activate(service.deployment, version)

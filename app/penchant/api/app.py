@@ -7,10 +7,13 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from penchant import logs
-from penchant.api import admin, data, health, lists, problems, scenarios, visitors
+from penchant.api import admin, data, health, lists, metrics, problems, scenarios, visitors
 from penchant.api.gate import OPEN_PATHS, Gate, Origins
+from penchant.api.observer import Observer
+from penchant.dashboard.app import Dashboard
 from penchant.deployment import open_deployment
 from penchant.processes import collect_seldom
 from penchant.serving.service import Service
@@ -18,8 +21,15 @@ from penchant.settings import Settings
 
 
 class Application(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        """These two stand outside the handler of last resort, so that a 500 has their headers too."""
+        routes = {*self.openapi()["paths"], *OPEN_PATHS}
+        return Observer(Origins(super().build_middleware_stack(), self.state.settings), routes)
+
     def openapi(self) -> dict[str, Any]:
         """Adds what the gate and the problem handlers do, which FastAPI cannot see."""
+        if self.openapi_schema:
+            return self.openapi_schema
         schema = super().openapi()
         components = schema["components"]
         components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -49,15 +59,16 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     settings = settings or Settings.load()
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         with (
             open_deployment(settings) as deployment,
             closing(Service(deployment)) as service,
+            closing(logs.RequestLog(settings)) as log,
         ):
             collect_seldom()
-            yield {"service": service}
+            yield {"service": service, "log": log}
 
-    logs.set_up()
+    logs.set_up(settings)
     app = Application(
         title="Penchant",
         summary="Recommendations that reflect the click you just sent.",
@@ -67,11 +78,12 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    routers = [routes.router for routes in (lists, data, visitors, admin, scenarios, health)]
+    routers = [routes.router for routes in (lists, data, visitors, admin, scenarios, health, metrics)]
     for router in (lists.by_query, *routers, visitors.client):
         app.include_router(router)
+    app.state.settings = settings
     app.add_middleware(lists.Express)
     app.add_middleware(Gate, settings)
-    app.add_middleware(Origins, settings)
+    app.add_middleware(Dashboard)
     problems.handle_problems(app)
     return app

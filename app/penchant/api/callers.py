@@ -12,7 +12,9 @@ from penchant.records.data import Event
 from penchant.records.requests import ListRequest, Pair, Request, ScoreRequest
 
 MOST_BROWSER_RECORDS = 200
+_MOST_BROWSER_TESTS = 20
 _EXPLAIN_COST = 3  # further calls
+_IMPRESSION_COST = 0.1
 _FROM_BACK_END = "Send it from your back end, with the API key."
 
 
@@ -43,8 +45,8 @@ def check_events(scope: Scope, events: Sequence[Event]) -> Token | None:
         if event.id is not None:
             # Else a browser could take the id of an order to come, which would then pass for a duplicate.
             event.id = "browser-" + blake2b(f"{token.user}\0{event.id}".encode(), digest_size=16).hexdigest()
-    chosen = sum(event.type != "impression" for event in events)
-    scope["state"]["calls"].charge(token.user, max(0, chosen - 1))
+    cost = sum(_IMPRESSION_COST if event.type == "impression" else 1 for event in events)
+    scope["state"]["calls"].charge(token.user, max(0, cost - 1))
     return token
 
 
@@ -69,7 +71,15 @@ def _check_list(request: ListRequest, token: Token, public: Collection[str]) -> 
     if request.at is not None:
         # A later time would show items that are not published yet.
         raise Forbidden(f"at: a token cannot choose the time. {_FROM_BACK_END}")
-    for test in (test for rule in request.rules() for test in filters.tests(rule)):
+    for name in ("item", "history"):
+        if len(getattr(request, name, None) or ()) > MOST_BROWSER_RECORDS:
+            raise Invalid(f"{name}: a token sends at most {MOST_BROWSER_RECORDS} in a call.")
+    rules = request.rules()
+    if sum(map(filters.size, rules)) > _MOST_BROWSER_TESTS:
+        raise Invalid(
+            f"filter: a token sends at most {_MOST_BROWSER_TESTS} conditions. A scenario can hold more."
+        )
+    for test in (test for rule in rules for test in filters.tests(rule)):
         if (
             test.name not in filters.FIELDS
             and (name := test.name.removeprefix(filters.ATTRIBUTE)) not in public

@@ -5,6 +5,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from penchant.api.limits import Limit, visitor_address
 from penchant.api.problems import respond
+from penchant.dashboard import PATH as DASHBOARD
 from penchant.errors import Forbidden, Problem, TooLarge, Unauthorized
 from penchant.settings import Settings
 
@@ -77,7 +78,7 @@ class Gate:
 
 
 class Origins:
-    """Lets pages of the allowed sites call, but never the routes of administration."""
+    """Lets pages of the allowed sites call, but never the routes of administration or the dashboard."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
@@ -94,7 +95,7 @@ class Origins:
         is_from_page = any(name == b"origin" for name, _ in scope.get("headers", ()))
         # A cache must learn that the module's answer depends on the origin, whoever asks first.
         is_open = (is_from_page or scope.get("path") in OPEN_PATHS) and not scope["path"].startswith(
-            ADMIN_PREFIX
+            (ADMIN_PREFIX, DASHBOARD)
         )
         await (self._open if is_open else self._app)(scope, receive, send)
 

@@ -37,5 +37,5 @@ def check_readiness(service: Running) -> Readiness:
 
 
 @router.get("/", include_in_schema=False)
-async def go_to_docs() -> RedirectResponse:
-    return RedirectResponse("docs")
+async def go_to_dashboard() -> RedirectResponse:
+    return RedirectResponse("dashboard")

@@ -34,7 +34,7 @@ class Limit:
             raise TooMany(self._message, math.ceil(wait))
         self._full_at[caller] = now + owed + self._step
 
-    def charge(self, caller: str, count: int) -> None:
+    def charge(self, caller: str, count: float) -> None:
         """For work that a call turned out to hold. Later calls wait for it."""
         self._full_at[caller] = self._full_at.get(caller, time.monotonic()) + count * self._step
 

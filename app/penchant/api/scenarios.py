@@ -18,7 +18,7 @@ Name = Annotated[Id, Path(openapi_examples={"scenario": {"value": "home"}})]
 @router.put("/{name}")
 def put_scenario(name: Name, scenario: Scenario, service: Running) -> StoredScenario:
     """Create or replace a scenario. Changing its variants starts its results afresh."""
-    service.engine.check([rule for variant in scenario.variants.values() for rule in variant.request.rules()])
+    service.engine.check(scenario)
     return scenarios.put(service.deployment.db, name, scenario)
 
 
@@ -42,5 +42,5 @@ def delete_scenario(name: Name, db: Db) -> None:
 @router.get("/{name}/results")
 def get_results(name: Name, service: Running) -> Results:
     """What each variant's users have done since their first list, and the lift over the control."""
-    service.ledger.flush()
+    service.flush()
     return results(service.deployment.db, name)

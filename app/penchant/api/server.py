@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 
 import uvicorn
 from fastapi import FastAPI
@@ -13,6 +14,7 @@ from starlette.types import ASGIApp
 from penchant.api.app import create_app
 from penchant.errors import Invalid
 from penchant.processes import when_orphaned
+from penchant.serving.monitor import SHARED_FOLDER
 
 _GOODBYE_SECONDS = 10
 
@@ -41,7 +43,9 @@ def run(host: str, port: int, workers: int, app: ASGIApp | None = None) -> None:
     """`app` takes the place of the plain API, in one process."""
     # uvicorn sends itself the signal again once it has shut down, which would skip the caller's clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="penchant-") as folder:
+        if workers > 1:
+            os.environ[SHARED_FOLDER] = folder
         uvicorn.run(
             app or "penchant.api.server:tethered_app",
             factory=app is None,
@@ -50,7 +54,7 @@ def run(host: str, port: int, workers: int, app: ASGIApp | None = None) -> None:
             workers=workers,
             lifespan="on",
             ws="none",
-            log_level="warning",
+            log_config=None,
             access_log=False,
             proxy_headers=False,
             server_header=False,

@@ -3,18 +3,15 @@
 import codecs
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from penchant.errors import Invalid, shown
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from penchant.deployment import Deployment
 
-M = TypeVar("M", bound="BaseModel")
 Model = Annotated[str | None, typer.Option(help="Which model. Without one, the default.")]
 Encoding = Annotated[str, typer.Option(help="The text's encoding, such as cp1252.")]
 Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook.")]
@@ -29,15 +26,6 @@ def deployment() -> AbstractContextManager["Deployment"]:
     from penchant.settings import Settings
 
     return open_deployment(Settings.load())
-
-
-def validated(kind: type[M], **fields: Any) -> M:
-    from pydantic import ValidationError
-
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        raise Invalid.of(error.errors()) from error
 
 
 def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:

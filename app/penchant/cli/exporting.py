@@ -7,17 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from penchant.cli.common import (
-    Columns,
-    Encoding,
-    Model,
-    Sheet,
-    codec,
-    deployment,
-    pairs,
-    progress_bar,
-    validated,
-)
+from penchant.cli.common import Columns, Encoding, Model, Sheet, codec, deployment, pairs, progress_bar
 from penchant.files.options import Kind, Options
 
 app = typer.Typer(help="Write out events, items, users or everyone's lists.", no_args_is_help=True)
@@ -63,8 +53,7 @@ def recommendations(
     from penchant.serving import mailing
     from penchant.store.users import is_stored
 
-    given = {"k": k, "scenario": scenario, "model": model}
-    request = validated(RecommendationRequest, **{name: v for name, v in given.items() if v is not None})
+    request = RecommendationRequest.of(k=k, scenario=scenario, model=model)
     options = Options(pairs("--column", column), encoding=codec(encoding), sheet=sheet)
     with deployment() as opened, scratch_folder() as scratch:
         ids = mailing.everyone(opened.db)

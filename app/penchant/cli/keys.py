@@ -33,17 +33,20 @@ def keys(context: typer.Context) -> None:
 def rotate(
     kind: Literal["admin", "api", "public", "tokens"],
     grace: Annotated[
-        str, typer.Option(help="How long the old one still works, such as 2h, 7d or 0.")
-    ] = "24h",
+        str | None,
+        typer.Option(
+            help="How long the old one still works, such as 2h or 0. The default is 24h, and 30d for tokens."
+        ),
+    ] = None,
 ) -> None:
     """Replace a key, or the secret that signs tokens."""
-    from penchant.access import SIGNING
+    from penchant.access import ANONYMOUS_SECONDS, SIGNING
     from penchant.scalars import parse_duration
     from penchant.settings import PREFIX
     from penchant.store import identity
 
     try:
-        seconds = parse_duration(grace)
+        seconds = parse_duration(grace or (ANONYMOUS_SECONDS if kind == SIGNING else "24h"))
     except ValueError as error:
         raise Invalid(f"--grace: {error}.") from error
     with deployment() as opened:

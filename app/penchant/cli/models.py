@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from penchant.cli.common import Model, deployment, pairs, print_table, progress_bar, validated
+from penchant.cli.common import Model, deployment, pairs, print_table, progress_bar
 from penchant.errors import Conflict
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def train_request(
     from penchant.records.admin import TrainRequest
 
     given = {name: _value(text) for name, text in pairs("A parameter", params).items()}
-    return validated(TrainRequest, model=model, params=given, tune=tune, tune_seconds=seconds)
+    return TrainRequest.of(model=model, params=given, tune=tune, tune_seconds=seconds)
 
 
 @app.command()
@@ -94,20 +94,17 @@ def recommend(
     from penchant.serving.calls import Call
     from penchant.serving.engine import Engine
 
-    given = {
-        "user": user,
-        "k": k,
-        "model": model,
-        "category": category,
-        "repeats": repeats,
-        "scenario": scenario,
-    }
-    given |= {
-        "filter": rule and _value(rule),
-        "explain": explain or None,
-        "include": None if as_json else "item",
-    }
-    request = validated(RecommendationRequest, **{name: v for name, v in given.items() if v is not None})
+    request = RecommendationRequest.of(
+        user=user,
+        k=k,
+        model=model,
+        category=category,
+        filter=rule and _value(rule),
+        repeats=repeats,
+        scenario=scenario,
+        explain=explain or None,
+        include=None if as_json else "item",
+    )
     with deployment() as opened, closing(Engine(opened)) as engine:
         answer: Any = engine.answer([Call(request)])[0]
     if isinstance(answer, Exception):

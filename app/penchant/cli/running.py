@@ -29,6 +29,7 @@ def serve(
 
 
 def _serve(host: str, port: int, workers: int, *, worker: bool, instead: "ASGIApp | None" = None) -> None:
+    from penchant import logs
     from penchant.api import server
     from penchant.processes import kept_running
     from penchant.training.worker import work
@@ -36,7 +37,11 @@ def _serve(host: str, port: int, workers: int, *, worker: bool, instead: "ASGIAp
     with deployment() as opened:
         settings = opened.settings
         print(f"Penchant is starting on {server.url(host, port)}, with {opened.db}.")
-        print("The routes are described at /docs, and `penchant keys` prints the keys.", flush=True)
+        print(
+            "It has a /dashboard, its routes are described at /docs, and `penchant keys` prints the keys.",
+            flush=True,
+        )
+    logs.set_up(settings)
     server.check_free(host, port)
     with kept_running(work, settings) if worker else nullcontext():
         server.run(host, port, workers, instead)
@@ -70,11 +75,12 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
         with opened.db.read() as connection:
             if not revisions.latest(connection).head:
                 sample_shop.fill(opened.db)
-            trained, key = bool(versions.live(connection)), opened.keyring(connection).current("api")
+            trained, key = bool(versions.live(connection)), opened.keyring(connection).current
         if not trained:
             train(param=["seconds=8"])
-        header, url = f"curl -H 'Authorization: Bearer {key}'", server.url(host, port)
+        header, url = f"curl -H 'Authorization: Bearer {key('api')}'", server.url(host, port)
         print(f"\nOpen the storefront, and click a product:\n  {url}{storefront.PATH}/")
+        print(f"Sign in to the dashboard with {key('admin')}:\n  {url}/dashboard")
         print(f"Ask for a shopper's list:\n  {header} '{url}/v1/recommendations?user=shopper-1&k=5'")
         click = f'{{"events": [{{"user": "shopper-1", "item": "{sample_shop.EXAMPLE_ITEM}"}}]}}'
         print(f"Send a click, and ask again:\n  {header} {url}/v1/events -d '{click}'")

@@ -1,7 +1,5 @@
 """The command that sums up what is stored."""
 
-from datetime import timedelta
-
 import typer
 
 from penchant.cli.common import deployment, print_table
@@ -12,7 +10,7 @@ app = typer.Typer()
 @app.command()
 def status() -> None:
     """Show counts, the live versions and the last failed job."""
-    from penchant.scalars import now
+    from penchant.scalars import ago
     from penchant.store import jobs, versions
     from penchant.store.counts import counts
 
@@ -31,7 +29,7 @@ def status() -> None:
             rows.append(
                 (
                     version.model,
-                    f"version {version.version}, trained {_ago(now() - version.trained_at)}{note}",
+                    f"version {version.version}, trained {ago(version.trained_at)}{note}",
                 )
             )
         if not live:
@@ -40,14 +38,5 @@ def status() -> None:
             ("training", f"{job.model}, {job.progress:.0%} done") for job in jobs.recent(db, 10, "running")
         ]
         for job in jobs.recent(db, 1, "failed"):
-            rows.append(("last failure", f"{job.model}, {_ago(now() - job.created_at)}: {job.error}"))
+            rows.append(("last failure", f"{job.model}, {ago(job.created_at)}: {job.error}"))
     print_table(rows)
-
-
-def _ago(age: timedelta) -> str:
-    seconds = max(0, int(age.total_seconds()))
-    unit, size = next((unit, size) for unit, size in _UNITS.items() if seconds >= 2 * size or size == 1)
-    return f"{seconds // size} {unit} ago"
-
-
-_UNITS = {"days": 86_400, "hours": 3_600, "min": 60, "s": 1}

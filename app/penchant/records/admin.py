@@ -51,6 +51,7 @@ class Job(BaseModel):
     params: dict[str, Any]
     tune_seconds: float | None
     scheduled: bool = Field(description="Whether a worker queued it by itself.")
+    repair: bool = Field(description="Whether it replaces a version whose bundle is lost.")
     status: Status
     progress: float = Field(description="From 0 to 1.")
     device: str | None
@@ -67,6 +68,9 @@ class Version(BaseModel):
     live: bool
     rolled_back: bool = Field(description="Made live over a newer one, which pauses automatic retraining.")
     metrics: dict[str, float]
+    curves: dict[str, list[float]] = Field(
+        description="Each epoch's error on held-out rows, by model or member."
+    )
     params: dict[str, Any]
     trained_at: datetime
 

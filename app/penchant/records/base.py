@@ -1,9 +1,10 @@
 """What the records have in common."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, WithJsonSchema
 
+from penchant.errors import Invalid
 from penchant_models.registry import MODELS
 
 MOST_RECORDS = 10_000
@@ -11,6 +12,14 @@ MOST_RECORDS = 10_000
 
 class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """For a door that reads its own input. A None counts as left out."""
+        try:
+            return cls.model_validate({name: value for name, value in fields.items() if value is not None})
+        except ValidationError as error:
+            raise Invalid.of(error.errors()) from error
 
 
 def example(value: dict[str, Any]) -> ConfigDict:

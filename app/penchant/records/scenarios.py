@@ -1,7 +1,7 @@
 """Stored requests, their variants, and what the variants achieved."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, field_serializer, model_validator
 
@@ -38,12 +38,20 @@ class Scenario(Record):
     variants: dict[Id, Variant] = Field(min_length=1, max_length=_MOST_VARIANTS)
     """The control is the first holdout, or else the first variant."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_it_was_given_out(cls, given: Any) -> Any:
+        """So that a scenario can be fetched, edited and put back."""
+        if cls is Scenario and isinstance(given, dict):
+            return {name: value for name, value in given.items() if name not in ("name", "started_at")}
+        return given
+
     @model_validator(mode="after")
     def _shares_add_up(self) -> Self:
         unset = [variant for variant in self.variants.values() if variant.share is None]
         left = 1 - sum(variant.share or 0 for variant in self.variants.values())
         if left < -_SHARE_SLACK or (left > _SHARE_SLACK and not unset):
-            raise ValueError(f"the shares add up to {1 - left:g}, not 1")
+            raise ValueError(f"the shares add up to {100 - 100 * left:g}%, not 100%")
         for variant in unset:
             variant.share = round(max(left, 0) / len(unset), 9)
         return self
@@ -58,6 +66,10 @@ class StoredScenario(Scenario):
     started_at: datetime
     """When the variants were last changed, which starts the results afresh."""
     run: str = Field(exclude=True)
+
+    def mark(self, variant: str) -> str:
+        """What the ids of a variant's lists start with, which ties later events to it."""
+        return f"{self.run}{sorted(self.variants).index(variant):02}-"
 
 
 class ScenarioList(BaseModel):

@@ -91,9 +91,9 @@ def _list(plan: Plan, entries: list[Entry], replica: Replica, profiles: Profiles
     has_more, entries = len(entries) == plan.query.k, entries[: plan.k]
     if has_more and len(plan.served) + len(entries) < cursors.MOST_SERVED:
         cursor = cursors.write(plan.served + [entry.item for entry in entries], replica.secret)
+    mark = call.scenario.mark(call.variant) if call.scenario and call.variant else ""
     made = ListAnswer(
-        # The run's name is what ties later events to the scenario.
-        recommendation_id=(f"{call.scenario.run}-" if call.scenario else "") + os.urandom(12).hex(),
+        recommendation_id=mark + os.urandom(12).hex(),
         model=call.model,
         version=replica.live(call.model).version,
         cursor=cursor,

@@ -14,7 +14,7 @@ from penchant.records.requests import ListRequest, Request, ScoreRequest
 from penchant.records.scenarios import StoredRequest, StoredScenario, Variant
 from penchant.scalars import now, to_micros
 from penchant.serving.replica import Replica
-from penchant.store import erasures, seats
+from penchant.store import endings, seats
 from penchant.store.database import Connection
 from penchant.store.revisions import UserMark
 from penchant.store.scenarios import no_such_scenario
@@ -71,7 +71,7 @@ class Standing(NamedTuple):
         return any(call.token or getattr(call.given, "scenario", None) for call in calls)
 
     def completed(self, calls: Sequence[Call], connection: Connection) -> "Standing":
-        ended = erasures.ended(connection, {call.token for call in calls if call.token})
+        ended = endings.ended(connection, {call.token for call in calls if call.token})
         tried = {
             self.own_id(user)
             for call in calls

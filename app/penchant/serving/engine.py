@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -11,9 +11,10 @@ from itertools import islice
 from threadpoolctl import threadpool_limits
 
 from penchant.access import Keyring
+from penchant.bundles import Lost
 from penchant.deployment import Deployment
 from penchant.errors import Unavailable
-from penchant.records.filters import Rule
+from penchant.records.scenarios import Scenario
 from penchant.serving import answers
 from penchant.serving.answers import Outcome
 from penchant.serving.calls import Call, Standing, admit
@@ -25,6 +26,7 @@ from penchant.serving.replica import Replica
 from penchant.store import arrays, revisions, versions
 from penchant.store.revisions import UserMark
 from penchant.store.versions import Bundle
+from penchant_models.registry import DEFAULT
 
 _QUICK_TO_RECOUNT = 20_000  # events, which a request may wait for
 _RECOUNT_REST = 20  # times as long as the last recount took
@@ -37,7 +39,10 @@ log = logging.getLogger(__name__)
 class Engine:
     """Any thread may ask it. `tend` does the slow work, off the path of requests."""
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(
+        self, deployment: Deployment, note_cache: Callable[[int, int], None] = lambda hits, misses: None
+    ) -> None:
+        self._note_cache = note_cache
         threadpool_limits(1, "blas")
         self._deployment, self._link = deployment, Link(deployment.db)
         self._lock = threading.RLock()
@@ -71,11 +76,14 @@ class Engine:
                 outcome["degraded"] = True
         return outcomes
 
-    def check(self, rules: Iterable[Rule]) -> None:
-        """Refuses filters that do not suit the catalogue as it is now."""
+    def check(self, scenario: Scenario) -> None:
+        """Refuses one whose filters do not suit the catalogue, or whose models cannot answer."""
         with self._lock:
             self._catch_up(())
-            self._replica.sieve.check(rules)
+            self._load_versions(retry=False)
+            for variant in scenario.variants.values():
+                self._replica.sieve.check(variant.request.rules())
+                self._replica.live(variant.request.model or DEFAULT)
 
     def tend(self) -> None:
         """Catches up with the database, swaps in new versions, recounts if need be, and encodes titles."""
@@ -94,6 +102,11 @@ class Engine:
     @property
     def keyring(self) -> Keyring:
         return self._replica.keyring
+
+    @property
+    def unloadable(self) -> dict[str, str]:
+        """Why, for each model whose live version this process could not load."""
+        return dict(self._replica.unloadable)
 
     @property
     def database_answers(self) -> bool:
@@ -116,7 +129,7 @@ class Engine:
         """Whether it had the database for it."""
         if standing is not None:
             with suppress(Unavailable):
-                profiles.bring_up_to(standing.marks, self._link)
+                self._note_cache(*profiles.bring_up_to(standing.marks, self._link))
                 return True
         profiles.trust_cache()
         return False
@@ -158,6 +171,9 @@ class Engine:
                 log.error("Version %s of %s would not load: %s", bundle.version, bundle.model, error)
             self._next_try[bundle.version] = time.monotonic() + _RELOAD_SECONDS
             replica.unloadable[bundle.model] = f"The live version of {bundle.model} would not load. {error}"
+            if isinstance(error, Lost):
+                with suppress(Unavailable):
+                    versions.repair(self._deployment.db, bundle)
             return
         with self._lock:
             replica.install(live, self._link.read(lambda db: arrays.changed_items(db, seen)))

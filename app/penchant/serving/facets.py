@@ -21,7 +21,7 @@ _SLACK = 1_024  # outdated entries that are never worth a sweep
 
 
 class Facets:
-    """Takes 12 bytes a value, and about 150 more for each distinct one.
+    """Takes 12 bytes a value, and about 200 more for each distinct one.
 
     An item that changes gets a new edition, and its earlier entries stop counting until they are swept out.
     """
@@ -78,8 +78,9 @@ def _short(value: Value | None) -> Value | None:
 class _Facet:
     def __init__(self) -> None:
         self._codes: dict[Value | None, int] = {}  # None stands for an empty list
-        self._numbers = Column(np.zeros(0), np.nan)
-        self._kinds = Column(np.zeros(0, np.int8))
+        self._numbers = Column(np.zeros(0))
+        self._texts = Column(np.zeros(0, np.dtypes.StringDType()))
+        self._kinds = Column(np.zeros(0, np.int8))  # places in `KINDS`
         self._entries = [Column(np.zeros(0, np.int32)) for _ in ("item", "edition", "code")]
         self._swept_size = 0
 
@@ -90,6 +91,7 @@ class _Facet:
         self._codes.update(zip(new, range(known, known + len(new)), strict=True))
         types = [*KINDS, type(None)]
         self._numbers.extend([value if isinstance(value, int | float) else np.nan for value in new])
+        self._texts.extend([value if isinstance(value, str) else "" for value in new])
         self._kinds.extend([types.index(type(value)) for value in new])
         added: tuple[Any, ...] = (keys, editions[keys], list(map(self._codes.__getitem__, values)))
         for column, rows in zip(self._entries, added, strict=True):
@@ -120,7 +122,7 @@ class _Facet:
             return matching
         compare, bound = COMPARISONS[test.operator], _short(test.values[0])
         if isinstance(bound, str):
-            return np.array([isinstance(value, str) and compare(value, bound) for value in self._codes], bool)
+            return np.asarray(compare(self._texts.rows, bound) & (self._kinds.rows == 0))
         return np.asarray(compare(self._numbers.rows, float(bound or 0)))
 
     def _current(self, editions: Keys) -> Flags:
@@ -131,6 +133,7 @@ class _Facet:
         items, edition, codes = (column.rows[self._current(editions)] for column in self._entries)
         used = np.bincount(codes, minlength=len(self._codes)) > 0
         self._codes = {value: code for code, value in enumerate(compress(self._codes, used.tolist()))}
-        self._numbers, self._kinds = Column(self._numbers.rows[used], np.nan), Column(self._kinds.rows[used])
+        by_code = (self._numbers, self._texts, self._kinds)
+        self._numbers, self._texts, self._kinds = (Column(column.rows[used]) for column in by_code)
         self._entries = list(map(Column, (items, edition, (np.cumsum(used, dtype=np.int32) - 1)[codes])))
         self._swept_size = len(items)

@@ -1,14 +1,14 @@
 """Stores the events of calls that came together in one commit."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress, islice
 from typing import NamedTuple
 
 from penchant import access
 from penchant.access import Token
 from penchant.errors import Forbidden, Problem, shown
 from penchant.records.data import EventReceipt
-from penchant.store import erasures, events, items, revisions
+from penchant.store import endings, events, items, revisions
 from penchant.store.database import Connection, Database
 from penchant.store.events import NewEvent
 
@@ -18,12 +18,16 @@ class Posting(NamedTuple):
     token: Token | None
 
 
-def store(db: Database, postings: Sequence[Posting]) -> list[EventReceipt | Exception]:
+def store(
+    db: Database, note: Callable[[Iterable[str]], None], postings: Sequence[Posting]
+) -> list[EventReceipt | Exception]:
     with revisions.change(db) as write:
         # Checked within the commit, so that a late click cannot bring an erased user back.
         refusals = _refusals(write.connection, postings)
         accepted = [e for n, posting in enumerate(postings) if n not in refusals for e in posting.events]
-        is_new = iter(events.add(write, accepted))
+        added = events.add(write, accepted)
+    note(event.type for event in compress(accepted, added))
+    is_new = iter(added)
 
     def receipt(size: int) -> EventReceipt:
         stored = sum(islice(is_new, size))
@@ -35,7 +39,7 @@ def store(db: Database, postings: Sequence[Posting]) -> list[EventReceipt | Exce
 def _refusals(connection: Connection, postings: Sequence[Posting]) -> dict[int, Problem]:
     if not (browsers := [(n, token, batch) for n, (batch, token) in enumerate(postings) if token]):
         return {}
-    ended = erasures.ended(connection, {token for _, token, _ in browsers})
+    ended = endings.ended(connection, {token for _, token, _ in browsers})
     seen = items.seen(connection, {event.item for _, _, batch in browsers for event in batch})
     refusals: dict[int, Problem] = {}
     for n, token, batch in browsers:

@@ -46,7 +46,6 @@ class Ledger:
 
     def close(self) -> None:
         self._seating.close()
-        self.flush()
 
     def _seat(self, new: Sequence[Seat]) -> list[None]:
         with suppress(Unavailable):

@@ -8,7 +8,7 @@ from penchant.access import ANONYMOUS_SECONDS, NAMED_SECONDS, Keyring, Token
 from penchant.errors import Invalid, Unauthorized
 from penchant.records.visitors import Merge, MergeReceipt, TokenAnswer
 from penchant.scalars import from_micros
-from penchant.store import erasures, merges, revisions
+from penchant.store import endings, merges, revisions
 from penchant.store.database import Database
 
 
@@ -19,12 +19,12 @@ def new_visitor(keyring: Keyring) -> TokenAnswer:
 
 def token_for(db: Database, keyring: Keyring, user: str) -> TokenAnswer:
     with db.read() as connection:
-        return _issue(keyring, user, erasures.epoch(connection, user), anonymous=False)
+        return _issue(keyring, user, endings.epoch(connection, user), anonymous=False)
 
 
 def renewed(db: Database, keyring: Keyring, token: Token) -> TokenAnswer:
     with db.read() as connection:
-        if erasures.ended(connection, [token]):
+        if endings.ended(connection, [token], grace=False):
             raise access.ended()
     return _issue(keyring, token.user, token.epoch, anonymous=token.anonymous)
 
@@ -38,7 +38,7 @@ def merge(db: Database, keyring: Keyring, asked: Merge) -> MergeReceipt:
             token = keyring.verify((asked.from_token or "").encode(errors="replace"))
         except Unauthorized as error:
             raise refusal from error
-        if token is None or not token.anonymous or erasures.ended(write.connection, [token]):
+        if token is None or not token.anonymous or endings.ended(write.connection, [token]):
             raise refusal
         return merges.merge(write, token.user, asked.into)
 

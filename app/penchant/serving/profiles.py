@@ -42,12 +42,13 @@ class Profiles:
             user: _decode_history(value) for user, key in self._keys.items() if (value := self._cached[key])
         }
 
-    def bring_up_to(self, marks: Mapping[str, UserMark], link: Link) -> None:
+    def bring_up_to(self, marks: Mapping[str, UserMark], link: Link) -> tuple[int, int]:
+        """Gives how many stored users the cache had as they are, and how many it had not."""
         for erased in self._histories.keys() - marks.keys():
             del self._histories[erased]
             self._cache.forget_user(erased)
-        behind = {}
-        for user in self._keys.keys() & marks.keys():
+        behind, stored = {}, self._keys.keys() & marks.keys()
+        for user in stored:
             mark = marks[user]
             cached = self._histories.get(user, STRANGER)
             if (cached.key, cached.stamp) != (mark.key, mark.stamp):
@@ -58,6 +59,7 @@ class Profiles:
             loaded = link.read(partial(_load, behind, self._replica.revision.head))
             self._histories |= loaded
             self._made |= {self._keys[user]: packing.encode(history) for user, history in loaded.items()}
+        return len(stored) - len(behind), len(behind)
 
     def trust_cache(self) -> None:
         """For when the database is down. Drops histories that name items this replica has not heard of."""

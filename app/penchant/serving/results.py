@@ -19,7 +19,7 @@ _COMPARED = ("clicks", "purchases", "revenue")
 def results(db: Database, name: str) -> Results:
     with db.snapshot() as connection:
         scenario = scenarios.get(connection, name)
-        found = {variant: seats.outcomes(connection, scenario.run, variant) for variant in scenario.variants}
+        found = {variant: seats.outcomes(connection, scenario, variant) for variant in scenario.variants}
     confidence = 1 - _ERROR_RATE / max(1, len(found) - 1)
     control = dict(zip(MEASURES, found[scenario.control].by_user, strict=True))
     variants = {}

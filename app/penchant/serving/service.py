@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 from penchant.access import Token
 from penchant.deployment import Deployment
-from penchant.records.answers import AnyAnswer
+from penchant.records.answers import AnyAnswer, ListAnswer
 from penchant.records.data import Event, EventReceipt
 from penchant.records.requests import Request, ScoreRequest, WhyRequest
 from penchant.serving import intake
@@ -17,6 +19,7 @@ from penchant.serving.calls import Call
 from penchant.serving.engine import Engine
 from penchant.serving.intake import Posting
 from penchant.serving.ledger import Ledger
+from penchant.serving.monitor import Monitor
 from penchant.store.events import NewEvent
 
 _TEND_SECONDS, _FLUSH_SECONDS = 0.25, 1.0
@@ -30,20 +33,37 @@ class Service:
     """Make it inside the event loop that will call it."""
 
     def __init__(self, deployment: Deployment) -> None:
-        self.deployment, self.engine, self.ledger = deployment, Engine(deployment), Ledger(deployment.db)
+        self.deployment, self.monitor, self._ledger = (
+            deployment,
+            Monitor(deployment.db),
+            Ledger(deployment.db),
+        )
+        self.engine = Engine(deployment, self.monitor.note_cache)
         self._reads = Batcher[Call, AnyAnswer](self.engine.answer, _size, _MOST_READS_TOGETHER)
         self._writes = Batcher[Posting, EventReceipt](
-            partial(intake.store, deployment.db), lambda posting: len(posting.events), _MOST_EVENTS_TOGETHER
+            partial(intake.store, deployment.db, self.monitor.note_events),
+            lambda posting: len(posting.events),
+            _MOST_EVENTS_TOGETHER,
         )
         self._closed = threading.Event()
-        for chore in ((self.engine.tend, _TEND_SECONDS), (self.ledger.flush, _FLUSH_SECONDS)):
+        for chore in ((self.engine.tend, _TEND_SECONDS), (self.flush, _FLUSH_SECONDS)):
             threading.Thread(target=self._repeat, args=chore, name=chore[0].__name__, daemon=True).start()
 
     async def answer(self, request: Request, token: Token | None = None) -> AnyAnswer:
+        """A list counts as served. `engine.answer` gives one that does not."""
+        began = time.perf_counter()
         answer = await self._reads.submit(call := Call(request, token))
-        if call.seat and not isinstance(request, WhyRequest):
-            await self.ledger.note(call.seat, first=call.is_first)
+        if not isinstance(request, ScoreRequest | WhyRequest):
+            if call.seat:
+                await self._ledger.note(call.seat, first=call.is_first)
+            self.monitor.note_list(cast(ListAnswer, answer), time.perf_counter() - began)
         return answer
+
+    def flush(self) -> None:
+        """Writes the counts that are kept in memory meanwhile."""
+        if self.engine.database_answers:
+            self._ledger.flush()
+            self.monitor.flush()
 
     def record(self, batch: Sequence[Event], token: Token | None = None) -> asyncio.Future[EventReceipt]:
         """Resolves once the events are committed. Calls that come together share a commit."""
@@ -51,7 +71,8 @@ class Service:
 
     def close(self) -> None:
         self._closed.set()
-        for part in (self._reads, self._writes, self.engine, self.ledger):
+        self.flush()
+        for part in (self._reads, self._writes, self.engine, self._ledger):
             part.close()
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:

@@ -8,13 +8,14 @@ from sqlalchemy import Connection, insert, select, tuple_
 from penchant.errors import Invalid
 from penchant.records.data import DEFAULT_TYPE, Event, EventPage, EventPaging, StoredEvent
 from penchant.scalars import from_micros, now, to_micros
-from penchant.store import items, revisions, tables, users
+from penchant.store import items, revisions, tables, tallies, users
 from penchant.store.database import Database
 from penchant.store.dialects import Among, insert_rows
 from penchant.store.revisions import Change
 from penchant.store.tables import events, imports
 
 _CHUNK = 50_000
+_MOST_SORTED = 2_000
 
 
 class NewEvent(NamedTuple):
@@ -77,6 +78,7 @@ def add(write: Change, batch: Sequence[tuple[Any, ...]]) -> list[bool]:
         for seq, row in enumerate(rows, write.revision.head + 1)
     )
     insert_rows(write.connection, events, numbered)
+    tallies.count_events(write.connection, write.revision.head, write.revision.head + len(rows))
     write.revision.head += len(rows)
     return is_new
 
@@ -111,6 +113,20 @@ def page(connection: Connection, paging: EventPaging) -> EventPage:
     if len(rows) <= paging.limit:
         return EventPage(events=found, cursor=None)
     return EventPage(events=found, cursor="_".join(map(str, (rows[-2].seq, rows[-2].time)[: len(order)])))
+
+
+def latest(connection: Connection, limit: int, user: str | None = None) -> list[NewEvent]:
+    """The newest by time among the last to arrive, of one user or of all."""
+    last = select(events.c.seq).order_by(events.c.seq.desc()).limit(limit if user is None else _MOST_SORTED)
+    if user is not None:
+        key = connection.scalar(select(tables.users.c.key).where(tables.users.c.id == user))
+        # Ordered as its index is, so that the planner never walks the whole log backwards.
+        last = last.where(events.c.user_key.between(key, key)).order_by(None)
+        last = last.order_by(events.c.user_key.desc(), events.c.seq.desc())
+    query = _NAMED.where(Among(events.c.seq, "seqs")).order_by(events.c.time.desc(), events.c.seq.desc())
+    return list(
+        map(NewEvent._make, connection.execute(query.limit(limit), {"seqs": connection.scalars(last).all()}))
+    )
 
 
 def scan(db: Database, between: tuple[int, int] | None = None) -> Iterator[list[NewEvent]]:

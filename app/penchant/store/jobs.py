@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, and_, delete, ins
 from penchant.errors import Conflict, NotFound, shown
 from penchant.records.admin import Job, Order, Status
 from penchant.scalars import now
-from penchant.store import revisions
+from penchant.store import revisions, tallies
 from penchant.store.database import Database
 from penchant.store.tables import jobs
 
@@ -17,6 +17,7 @@ LEASE = timedelta(seconds=20)
 MOST_ATTEMPTS = 3
 REJECTED = select(jobs.c.version).where(jobs.c.status == "rejected")
 _KEPT = 1_000
+_MOST_REPAIRS_AN_HOUR = 3
 _OPEN = jobs.c.status.in_(["queued", "running"])
 _NEWEST_FIRST = select(jobs).order_by(jobs.c.created_at.desc())
 
@@ -38,12 +39,13 @@ class LastJob(NamedTuple):
     finished_at: datetime | None
 
 
-def enqueue(connection: Connection, order: Order, *, scheduled: bool = False) -> Job:
+def enqueue(connection: Connection, order: Order, *, scheduled: bool = False, repair: bool = False) -> Job:
     revision = revisions.latest(connection)
     values = {
         "id": str(uuid4()),
         **order._asdict(),
         "scheduled": scheduled,
+        "repair": repair,
         "created_at": now(),
     }
     values |= {
@@ -121,6 +123,13 @@ def last(connection: Connection, model: str) -> LastJob | None:
     return None if row is None else LastJob(*row)
 
 
+def may_repair(connection: Connection, model: str) -> bool:
+    """Repairs are limited, as a model store that is not shared would lose each new bundle too."""
+    lately = jobs.c.repair & (jobs.c.created_at > now() - timedelta(hours=1))
+    statuses = connection.scalars(select(jobs.c.status).where(jobs.c.model == model, _OPEN | lately)).all()
+    return len(statuses) < _MOST_REPAIRS_AN_HOUR and not {"queued", "running"} & set(statuses)
+
+
 def _claimable() -> Select[Any]:
     other = jobs.alias()
     busy = select(other.c.model).where(other.c.status == "running", other.c.lease_until >= now())
@@ -142,7 +151,9 @@ def _lease(connection: Connection, id_: str) -> Lease:
 
 def _end(connection: Connection, which: ColumnElement[bool], status: Status, **outcome: Any) -> bool:
     ending = update(jobs).where(which).values(status=status, finished_at=now(), **outcome)
-    return connection.execute(ending).rowcount == 1
+    if (model := connection.scalar(ending.returning(jobs.c.model))) is not None:
+        tallies.count_job(connection, model, status)
+    return model is not None
 
 
 def _get(connection: Connection, id_: str) -> Job:

@@ -1,5 +1,6 @@
 """Makes two users one, as when a visitor logs in."""
 
+from datetime import timedelta
 from itertools import islice
 
 from sqlalchemy import or_, update
@@ -7,10 +8,12 @@ from sqlalchemy import or_, update
 from penchant.errors import Conflict, shown
 from penchant.records.visitors import MergeReceipt
 from penchant.scalars import MOST_ATTRIBUTES
-from penchant.store import seats, tables, users
+from penchant.store import endings, seats, tables, users
 from penchant.store.dialects import to_json
 from penchant.store.revisions import Change
 from penchant.store.tables import events
+
+_LATE_EVENTS = timedelta(minutes=10)
 
 
 def merge(write: Change, source: str, into: str) -> MergeReceipt:
@@ -32,6 +35,8 @@ def merge(write: Change, source: str, into: str) -> MergeReceipt:
     )
     names = or_(people.c.id == source, people.c.alias_of == source)
     connection.execute(update(people).where(names).values(alias_of=into, attributes=None))
+    # Whoever else holds the visitor's token must not keep a way into the account.
+    endings.end_tokens(write, [source], _LATE_EVENTS)
     seats.hand_over(connection, source, into)
     moved = connection.execute(
         update(events).where(events.c.user_key == keys[source]).values(user_key=keys[into])

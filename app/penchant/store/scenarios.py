@@ -5,7 +5,7 @@ import secrets
 
 from sqlalchemy import Connection, delete, insert, select
 
-from penchant.errors import NotFound, shown
+from penchant.errors import Invalid, NotFound, shown
 from penchant.records.scenarios import Scenario, StoredScenario
 from penchant.scalars import now
 from penchant.store.database import Database
@@ -26,6 +26,8 @@ def get(connection: Connection, name: str) -> StoredScenario:
 
 def put(db: Database, name: str, scenario: Scenario) -> StoredScenario:
     """Starts a new run, unless the variants are the ones that are stored."""
+    if "/" in name or name in (".", ".."):
+        raise Invalid("name: it is part of a URL, so it cannot hold a slash or be only dots.")
     variants = scenario.model_dump(mode="json")["variants"]
     with change(db) as write:
         old = write.connection.scalar(select(scenarios.c.variants).where(scenarios.c.name == name))

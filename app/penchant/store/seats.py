@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, func, select, update
 
+from penchant.records.scenarios import StoredScenario
 from penchant.store import tables, users
 from penchant.store.database import Database
 from penchant.store.dialects import Among, Gathered, insert_rows
@@ -84,15 +85,15 @@ def hand_over(connection: Connection, source: str, into: str) -> None:
     insert_rows(connection, seats, [tuple(row.values()) for row in kept.values()])
 
 
-def outcomes(connection: Connection, run: str, variant: str) -> Outcomes:
+def outcomes(connection: Connection, scenario: StoredScenario, variant: str) -> Outcomes:
     """Events count if they both happened and arrived after their user's first list."""
-    seated, people = (seats.c.run == run) & (seats.c.variant == variant), tables.users
+    seated, people = (seats.c.run == scenario.run) & (seats.c.variant == variant), tables.users
     size, lists = connection.execute(select(func.count(), func.sum(seats.c.lists)).where(seated)).one()
     amounts: list[ColumnElement[Any]] = [
         *(case((events.c.type == name, 1), else_=0) for name in ("impression", "click", "purchase")),
         func.coalesce(events.c.revenue, 0),
     ]
-    is_attributed = events.c.recommendation_id.startswith(f"{run}-")
+    is_attributed = events.c.recommendation_id.startswith(scenario.mark(variant))
     sums = [*amounts, *(case((is_attributed, amount), else_=0) for amount in amounts)]
     since = (events.c.seq > seats.c.head) & (events.c.time >= seats.c.time - _CLOCK_SLACK)
     each = (

@@ -68,7 +68,7 @@ revisions = Table(
     Column("items", BigInteger, nullable=False),
     Column("catalogue", BigInteger, nullable=False),
     Column("erasure", BigInteger, nullable=False),
-    Column("config", BigInteger, nullable=False),
+    Column("config", BigInteger, nullable=False, server_default="0"),
 )
 
 users = Table(
@@ -78,7 +78,7 @@ users = Table(
     Column("id", Name, nullable=False),
     Column("stamp", BigInteger, nullable=False),
     Column("attributes", Text),
-    Column("merged", BigInteger, nullable=False),
+    Column("merged", BigInteger, nullable=False, server_default="0"),
     Column("alias_of", Name),
     Index("penchant_users_by_id", "id", unique=True),
     Index(
@@ -89,13 +89,14 @@ users = Table(
     ),
 )
 
-# Hashes of the ids that were erased within the life of a token.
-erasures = Table(
-    "penchant_erasures",
+# Hashes of the ids that were erased or merged away within the life of a token.
+endings = Table(
+    "penchant_endings",
     metadata,
     Column("digest", Name, primary_key=True),
     Column("stamp", BigInteger, nullable=False),
     Column("time", BigInteger, nullable=False),
+    Column("grace_until", BigInteger, nullable=False),
 )
 
 items = Table(
@@ -174,6 +175,24 @@ seats = Table(
     Index("penchant_seats_by_run", "run"),
 )
 
+# Counts for stretches of time. `span` and `start` are in seconds, and both 0 for all time.
+tallies = Table(
+    "penchant_tallies",
+    metadata,
+    Column("span", BigInteger, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("kind", Name, primary_key=True),
+    Column("name", Name, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+)
+
+workers = Table(
+    "penchant_workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("seen_at", Moment, nullable=False),
+)
+
 jobs = Table(
     "penchant_jobs",
     metadata,
@@ -182,6 +201,7 @@ jobs = Table(
     Column("params", JSON, nullable=False),
     Column("tune_seconds", Double),
     Column("scheduled", Boolean, nullable=False),
+    Column("repair", Boolean, nullable=False, server_default="0"),
     Column("status", Text, nullable=False),
     Column("progress", Double, nullable=False),
     Column("attempts", Integer, nullable=False),
@@ -207,6 +227,7 @@ versions = Table(
     Column("model", Text, nullable=False),
     Column("params", JSON, nullable=False),
     Column("metrics", JSON, nullable=False),
+    Column("curves", JSON, nullable=False, server_default="{}"),
     Column("revision", BigInteger, nullable=False),
     Column("head", BigInteger, nullable=False),
     Column("checksum", Text),

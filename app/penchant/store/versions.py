@@ -1,5 +1,6 @@
 """Trained versions, and which one of each model is live."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping
 from datetime import timedelta
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, and_, delete, func, insert, select, update
 
 from penchant.errors import NotFound, shown
-from penchant.records.admin import Version
+from penchant.records.admin import Order, Version
 from penchant.scalars import now
 from penchant.store import jobs
 from penchant.store.database import Database
@@ -19,6 +20,8 @@ MOST_SUPERSEDED = 10  # of each model
 _WRITING_GRACE = timedelta(hours=6)
 _WHOLE = versions.c.checksum.is_not(None)
 _OVERTAKEN = "Another version was made live while it trained, so it was kept but not made live."
+
+log = logging.getLogger(__name__)
 
 
 class Bundle(NamedTuple):
@@ -36,10 +39,22 @@ _BUNDLES = select(*versions.c[Bundle._fields]).where(_WHOLE)
 _LIVE = _BUNDLES.where(versions.c.live)
 
 
-def reserve(db: Database, lease: jobs.Lease, params: Mapping[str, Any], saw: Revision) -> str:
+def reserve(
+    db: Database,
+    lease: jobs.Lease,
+    params: Mapping[str, Any],
+    saw: Revision,
+    curves: Mapping[str, list[float]],
+) -> str:
     """Names a version before its bundle is written, so that a half-written one can be found and deleted."""
     values = {"version": lease.token, "model": lease.job.model, "params": params, "metrics": {}, "size": 0}
-    values |= {"revision": saw.number, "head": saw.head, "live": False, "rolled_back": False}
+    values |= {
+        "revision": saw.number,
+        "head": saw.head,
+        "live": False,
+        "rolled_back": False,
+        "curves": curves,
+    }
     with db.write() as connection:
         connection.execute(insert(versions).values(values | {"trained_at": now(), "switched_at": now()}))
     return lease.token
@@ -68,6 +83,17 @@ def publish(
             connection.execute(update(versions).where(versions.c.version == version).values(whole))
             if not objection:
                 _switch(connection, job.model, version, rolled_back=False)
+
+
+def repair(db: Database, bundle: Bundle) -> None:
+    """Queues a training in place of a live version whose bundle is lost, unless one is on its way."""
+    with db.write() as connection:
+        version = live_version(connection, bundle.model)
+        if version and version.version == bundle.version and jobs.may_repair(connection, bundle.model):
+            jobs.enqueue(connection, Order(bundle.model, version.params), scheduled=True, repair=True)
+            log.warning(
+                "The bundle of the live %s is missing or damaged, so a training is queued.", bundle.model
+            )
 
 
 def activate(db: Database, version: str) -> Version:

@@ -18,6 +18,7 @@ from penchant_models.model import Params, Run, TrainingError
 # A version serves users whose events keep coming, which is what a replay imitates.
 AS_SERVED = Plan("replay", test_share=0.1, most_lists=1_000)
 MOST_JUDGED_EVENTS = 300_000
+BASELINES = {"trending": ("ndcg", "hit_rate"), "average": ("rmse", "mae")}
 _NOTHING_MEASURED = (
     "No held-out event shows liking for an item new to its user. Try --repeats, or another split."
 )
@@ -58,7 +59,18 @@ def compare(name: str, given: Mapping[str, Any], exam: Exam, tune_seconds: float
 def version_metrics(name: str, data: Snapshot, params: Params, run: Run) -> dict[str, float]:
     """A version has seen every event, so a twin that has not seen the newest is measured in its place."""
     exam = Exam(replace(data, events=data.events[-MOST_JUDGED_EVENTS:]), AS_SERVED)
+    training, metrics = AS_SERVED.training_part(exam.data), {}
     with suppress(TrainingError):
-        twin = registry.train(name, AS_SERVED.training_part(exam.data), params, run.part(0, 0.7))
-        return exam.give(twin, run.part(0.7, 1).report)
-    return {}
+        metrics = exam.give(
+            registry.train(name, training, params, run.part(0, 0.7)), run.part(0.7, 0.9).report
+        )
+        for baseline, measures in BASELINES.items():
+            if baseline != name and measures[0] in metrics:
+                model = registry.train(
+                    baseline, training, registry.model_type(baseline).params_type(), run.part(1, 1)
+                )
+                found = exam.give(model, run.part(1, 1).report, lists="ndcg" in measures)
+                metrics |= {
+                    f"{baseline}.{measure}": found[measure] for measure in measures if measure in found
+                }
+    return metrics

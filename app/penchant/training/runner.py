@@ -63,7 +63,7 @@ def _train(deployment: Deployment, lease: Lease, run: Run) -> None:
     began, job = time.monotonic(), lease.job
     traits = registry.model_type(job.model).traits
     incumbent = Incumbent.load(deployment, job.model) if job.scheduled or traits.resumes else None
-    spare = incumbent.spare if incumbent and job.scheduled else lambda head: 0
+    spare = incumbent.spare if incumbent and job.scheduled and not job.repair else lambda head: 0
     whole, signals, revision, spared, encoder = material.gather(
         deployment, run.part(0, 0.05), meanings=traits.personal, spare=spare
     )
@@ -74,7 +74,7 @@ def _train(deployment: Deployment, lease: Lease, run: Run) -> None:
     params = judging.chosen(
         job.model, data, job.params, judging.AS_SERVED, job.tune_seconds, run.part(0.05, tuned)
     )
-    fitting = replace(run.part(tuned, 0.85), earlier=incumbent.model if incumbent else None)
+    fitting = replace(run.part(tuned, 0.85), earlier=incumbent.model if incumbent else None, curves={})
     fitting.report(0)
     model = registry.train(job.model, data, params, fitting)
     metrics = model.findings or judging.version_metrics(job.model, data, params, run.part(0.85, 0.95))
@@ -82,7 +82,7 @@ def _train(deployment: Deployment, lease: Lease, run: Run) -> None:
         incumbent.objection(model, whole, spared, run.part(0.95, 0.98)) if incumbent and spared else None
     )
     manifest = Manifest(model=job.model, params=model.params.model_dump(), signals=signals, encoder=encoder)
-    version = versions.reserve(deployment.db, lease, manifest.params, revision)
+    version = versions.reserve(deployment.db, lease, manifest.params, revision, fitting.curves)
     checksum, size = deployment.bundles.save(version, manifest, model.arrays)
     metrics |= {"events": len(data.events), "seconds": round(time.monotonic() - began, 2)}
     versions.publish(deployment.db, lease, checksum, size, run.device, metrics, objection)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from penchant.deployment import Deployment
 from penchant.records.admin import Order
 from penchant.scalars import now
-from penchant.store import erasures, jobs, revisions, versions
+from penchant.store import endings, jobs, revisions, tallies, versions
 from penchant.store.database import Connection, Database
 from penchant_models.registry import DEFAULT
 
@@ -45,8 +45,18 @@ def _is_due(connection: Connection) -> bool:
     return rested >= (_SHORTEST_REST if revision.head >= _GROWTH * last.head else _LONGEST_WAIT)
 
 
+def repair(deployment: Deployment) -> None:
+    """Replicas go on from their copies of a lost bundle, so they may not notice before a restart."""
+    with deployment.db.read() as connection:
+        live = versions.live(connection)
+    for bundle in live.values():
+        if not deployment.bundles.is_stored(bundle):
+            versions.repair(deployment.db, bundle)
+
+
 def prune(deployment: Deployment) -> None:
-    erasures.forget_old(deployment.db)
+    endings.forget_old(deployment.db)
+    tallies.forget_old(deployment.db)
     keep = timedelta(days=deployment.settings.keep_days)
     for version, size in versions.retire(deployment.db, keep).items():
         deployment.bundles.delete(version, size)

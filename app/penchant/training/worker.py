@@ -5,14 +5,16 @@ import os
 import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from uuid import uuid4
 
 from penchant import logs
 from penchant.deployment import Deployment, open_deployment
 from penchant.errors import Unavailable
 from penchant.processes import collect_seldom, spawning, when_orphaned
 from penchant.settings import Settings
-from penchant.store import jobs
+from penchant.store import jobs, workers
 from penchant.store.jobs import Lease
 from penchant.training import upkeep
 from penchant.training.runner import fail, run_job
@@ -28,12 +30,12 @@ log = logging.getLogger(__name__)
 
 def work(settings: Settings) -> None:
     """Runs jobs until SIGINT or SIGTERM, and then hands back the one it has."""
-    logs.set_up()
+    logs.set_up(settings)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     when_orphaned(stop.set)
-    with open_deployment(settings) as deployment:
+    with open_deployment(settings) as deployment, _present(deployment):
         log.info("Waiting for training jobs.")
         next_schedule = next_prune = 0.0
         while not stop.is_set():
@@ -46,10 +48,33 @@ def work(settings: Settings) -> None:
                 if lease or time.monotonic() >= next_prune:
                     next_prune = time.monotonic() + _PRUNE_SECONDS
                     upkeep.prune(deployment)
+                    upkeep.repair(deployment)
             except (Unavailable, OSError) as error:
                 log.warning("%s", error)
                 time.sleep(_OUTAGE_SECONDS)
             time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def _present(deployment: Deployment) -> Iterator[None]:
+    """Meanwhile keeps telling the database that this worker is alive."""
+    name, over = uuid4().hex, threading.Event()
+
+    def report() -> None:
+        while True:
+            is_over = over.is_set()
+            with suppress(Unavailable):
+                workers.report(deployment.db, name, alive=not is_over)
+            if is_over:
+                return
+            over.wait(workers.BEAT.total_seconds())
+
+    (thread := threading.Thread(target=report, name="presence", daemon=True)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join(_OUTAGE_SECONDS)
 
 
 def _supervise(deployment: Deployment, lease: Lease, stop: threading.Event) -> None:
@@ -79,7 +104,8 @@ def _is_cancelled(deployment: Deployment, lease: Lease) -> bool:
 
 
 def _run_alone(settings: Settings, lease: Lease) -> None:
-    logs.set_up()
+    logs.set_up(settings)
+    logs.context.set({"job": lease.job.id})
     collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     when_orphaned(lambda: os._exit(1))

@@ -94,4 +94,8 @@ def _judge(
         members.remove(idlest)
         kept.remove(idlest)
         found[f"adds.{idlest}"] = 0
+    # The baseline is trending at whichever of its paces does best.
+    paces = [n for n, feature in enumerate(panel.features) if feature.name.startswith("share ")]
+    trending = max((list_metrics(held.features[..., n], held) for n in paces), key=lambda m: m.get("ndcg", 0))
+    found |= {f"trending.{name}": value for name, value in trending.items()}
     return found | list_metrics(score(_present(panel, members)), held)

@@ -27,7 +27,9 @@ def fit_parts(
     run: Run,
 ) -> dict[str, Array]:
     """`earlier` holds models to start from. The network is left out if there is no time for it."""
-    arrays = packed("als", Als.fit(data, AlsParams(seed=seed), _from(earlier.get("als"), run.part(0, 0.1))))
+    arrays = packed(
+        "als", Als.fit(data, AlsParams(seed=seed), replace(run.part(0, 0.1), earlier=earlier.get("als")))
+    )
     arrays |= nest("together", runs.together(data.events)._asdict())
     if "follows" in members:
         arrays |= nest("follows", runs.following(data.events, _FOLLOWS_REACH, _LINKS)._asdict())
@@ -38,7 +40,7 @@ def fit_parts(
         clicks = np.flatnonzero(data.events.strength > 0)
         if count := budget.network_clicks(len(clicks), resumed="lstur" in earlier):
             kind, newest = model_type("lstur"), replace(data, events=data.events[clicks[-count] :])
-            fitting = _from(earlier.get("lstur"), run.part(0.2, 1))
+            fitting = replace(run.part(0.2, 1), earlier=earlier.get("lstur"), learning="lstur")
             arrays |= packed("lstur", kind.fit(newest, kind.params_type(seed=seed), fitting))
     run.report(1)
     return arrays
@@ -50,8 +52,4 @@ def fit_rater(data: Snapshot, budget: Budget, seed: int, run: Run) -> dict[str, 
         return {}
     name, given = ("bayesian", {"sweeps": sweeps}) if (sweeps := budget.sweeps(ratings)) else ("mf", {})
     kind = model_type(name)
-    return packed(name, kind.fit(data, kind.params_type(seed=seed, **given), run))
-
-
-def _from(earlier: Model[Any] | None, run: Run) -> Run:
-    return replace(run, earlier=earlier)
+    return packed(name, kind.fit(data, kind.params_type(seed=seed, **given), replace(run, learning=name)))

@@ -40,8 +40,9 @@ def learn(learner: Learner, most_epochs: int, run: Run) -> None:
     cooling = _COOLING[: (most_epochs + 1) // 2]
     patience = min(_MOST_PATIENCE, _LEAST_PATIENCE * math.sqrt(max(1, _STEADY_ROWS / max(1, learner.held))))
     best, best_epoch, restore = math.inf, _UNHURRIED, learner.checkpoint()
+    curve = run.curves[run.learning] = []
     for done in range(1, most_epochs - len(cooling) + 1):
-        error = checked_epoch(1.0, everything=False)
+        curve.append(error := checked_epoch(1.0, everything=False))
         if error < best * (1 - _LEAST_GAIN):
             best, best_epoch, restore = error, done, learner.checkpoint()
         run.report(0.8 * done / (done + 10))

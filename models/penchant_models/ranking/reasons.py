@@ -32,7 +32,7 @@ def behind_user(ranker: Ranker, user: User, at: float, items: Keys) -> list[list
 def behind(ranker: Ranker, encode: Encode, own: Keys, at: float, items: Keys) -> list[list[int]]:
     """For each of these placed items, those of `own` (newest first) that raise its score most."""
     model, world = ranker.model, ranker.world
-    own = own[world.shelf.listed[own]]
+    own = own[world.shelf.listed[own] & (world.shelf.published[own] <= at)]
     if not len(own) or not len(items):
         return [[] for _ in items]
     asked = np.append(items, world.items.sample())

@@ -105,6 +105,7 @@ export class Penchant {
 
   async flush() {
     this.#release(() => true);
+    this.#restUntil = 0;
     await this.#send();
   }
 
@@ -120,7 +121,6 @@ export class Penchant {
 
   async logOut() {
     await this.flush();
-    this.#queue = [];
     this.#session = null;
   }
 
@@ -186,6 +186,7 @@ export class Penchant {
 
   async #ask(route, body) {
     await this.#send();
+    if (this.#queue.some(({ orphaned }) => orphaned)) await this.#send();
     const token = await this.#token();
     try {
       return await this.#post(route, body, token);
@@ -198,7 +199,7 @@ export class Penchant {
 
   #enqueue(event) {
     // The id makes it safe to send again. The owner keeps it from being sent for another user.
-    this.#queue.push({ owner: this.user, event: { ...event, id: randomId() } });
+    this.#queue.push({ owner: this.#session, event: { ...event, id: randomId() } });
     this.#queue.splice(0, this.#queue.length - MOST_QUEUED);
     if (document.hidden) this.#leave();
     else this.#later(this.#session ? SEND_AFTER_MS : 0);
@@ -226,14 +227,27 @@ export class Penchant {
   }
 
   // Starts its calls at once, as a closing page runs nothing that waits.
-  #dispatch() {
-    const session = this.#session;
-    if (!session) return;
-    const queued = this.#queue.splice(0).filter(({ owner }) => (owner ?? session.user) === session.user);
-    while (queued.length) {
-      const sending = this.#deliver(queued.splice(0, MOST_A_CALL), session.token);
-      this.#underWay.add(sending);
-      sending.then(() => this.#underWay.delete(sending));
+  #dispatch(leaving = false) {
+    const current = this.#session;
+    const batches = new Map();
+    for (const queued of this.#queue.splice(0)) {
+      const { owner, event } = queued;
+      const token = (owner && owner.user !== current?.user ? owner : current)?.token;
+      if (!token) {
+        this.#queue.push(queued);
+        continue;
+      }
+      // A closing page cannot try again, so an item that may be unknown travels alone.
+      const key = `${token} ${leaving && !event.recommendation_id ? event.item : ""}`;
+      if (!batches.has(key)) batches.set(key, { token, batch: [] });
+      batches.get(key).batch.push(queued);
+    }
+    for (const { token, batch } of batches.values()) {
+      while (batch.length) {
+        const sending = this.#deliver(batch.splice(0, MOST_A_CALL), token);
+        this.#underWay.add(sending);
+        sending.then(() => this.#underWay.delete(sending));
+      }
     }
   }
 
@@ -242,7 +256,12 @@ export class Penchant {
       await this.#post("events", { events: batch.map(({ event }) => event) }, token, true);
     } catch (error) {
       if (error.status === 401) {
+        // The token has ended, so its events go to whoever comes next, but only once.
         this.#drop(token);
+        const again = batch.filter(({ orphaned }) => !orphaned).map(({ event }) => ({ event, orphaned: true }));
+        if (again.length < batch.length) this.#onError(error);
+        this.#queue.unshift(...again);
+        this.#later(0);
       } else if (!(error.status < 500) || error.status === 429) {
         this.#queue.unshift(...batch);
         this.#rest(error);
@@ -265,7 +284,7 @@ export class Penchant {
 
   #leave() {
     this.#release(() => true);
-    this.#dispatch();
+    this.#dispatch(true);
   }
 
   #release(isDue) {
@@ -299,7 +318,7 @@ export class Penchant {
       if (!element.isConnected || this.#settled.has(place)) return;
       this.#settled.add(place);
       const event = { item, type: "impression", recommendation_id: list.recommendation_id };
-      this.#seen.set(place, { owner: this.user, event, element });
+      this.#seen.set(place, { owner: this.#session, event, element });
     }, SEEN_MS);
   }
 }

@@ -1,0 +1,3 @@
+"""The door for operators: pages that the service renders itself."""
+
+PATH = "/dashboard"
