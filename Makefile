@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo install test lint servers docs
+.PHONY: demo install test pytest lint servers docs
 
 demo: install
 	$(BIN)/penchant demo
 
 install: .venv/installed
 
-test: lint servers
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+test:
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint pytest
+
+pytest: .venv/installed-dev servers
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -58,9 +58,7 @@ def measure(url):
             late = page.locator("[data-pending]").count()
             page.wait_for_selector("[data-pending]", state="detached", timeout=0)
             filled = f"; filled in after {time.monotonic() - began:.1f} s" if late else ""
-            print(
-                f"{path}: first {times[0]:.0f} ms, median {np.median(times):.0f} ms, most {max(times):.0f} ms{filled}"
-            )
+            print(f"{path}: median {np.median(times):.0f} ms, slowest {max(times):.0f} ms{filled}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ has initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || [ -n "${TES
 has redis-server || missing="$missing redis-server"
 has curl || missing="$missing curl"
 has chromium || has chromium-browser || has google-chrome || missing="$missing chromium"
+has sqlite3 || missing="$missing sqlite3"
 has npm || missing="$missing npm"
 [ -n "$missing" ] || exit 0
 

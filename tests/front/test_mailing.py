@@ -49,7 +49,14 @@ def test_a_table_has_a_row_for_each_entry_of_the_named_users_who_join_the_scenar
 
 @pytest.mark.parametrize(
     "content",
-    ["7\n08\n", "\ufeff7\r\n\r\n08", "Customer ID;Name\n7;A\n;B\n08;C\n7;D\n", "Buyers\n\nuser\n7\n08\n"],
+    [
+        "7\n08\n",
+        "7;\n08;\n",
+        "```csv\n7\n08\n```\n",
+        "\ufeff7\r\n\r\n08",
+        "Customer ID;Name\n7;A\n;B\n08;C\n7;D\n",
+        "Buyers\n\nuser\n7\n08\n",
+    ],
 )
 def test_a_list_of_users_is_read_with_or_without_a_header(tmp_path, content):
     (path := tmp_path / "users.csv").write_bytes(content.encode())

@@ -28,7 +28,7 @@ Record = dict[str, Any]
 
 FIELDS = {
     "events": [*StoredEvent.model_fields],
-    "items": [*StoredItem.model_fields],
+    "items": [*StoredItem.__annotations__],
     "users": [*StoredUser.model_fields],
 }
 _MOST_SHEET_ROWS, _MOST_CELL_CHARACTERS = 1_048_576, 32_767
@@ -56,7 +56,7 @@ def _stored(db: Database, kind: Kind) -> Iterator[Record]:
         paging = Paging(limit=MOST_RECORDS)
         while True:
             page = items.page(connection, paging) if kind == "items" else users.page(connection, paging)
-            yield from map(vars, getattr(page, kind))
+            yield from map(dict, getattr(page, kind))
             if page.cursor is None:
                 return
             paging.cursor = page.cursor

@@ -128,7 +128,8 @@ def _split(lines: Iterable[str], table: Table, delimiter: str, *, quotes: bool, 
     line = 1
     try:
         for row in reader:
-            yield line, row
+            if not (len(row) == 1 and row[0].startswith("```")):  # left over from pasting Markdown
+                yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
         raise table.fault(

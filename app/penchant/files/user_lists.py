@@ -29,7 +29,8 @@ def read(path: Path, options: Options, scratch: Path, is_user: Callable[[str], b
         except Invalid:
             raise missing from None
         first = next(_ids(table, place), pl.DataFrame({"id": []}))["id"].head(1)
-        if options.columns or len(table.header) > 1 or not any(map(is_user, first)):
+        others = (frame for other in range(1, len(table.header)) for frame in table.column(other))
+        if options.columns or any(map(len, others)) or not any(map(is_user, first)):
             raise
     hashes = [np.zeros(0, np.uint64)]
     for frame in _ids(table, place):

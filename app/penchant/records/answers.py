@@ -1,12 +1,11 @@
 """Lists and scores as they are given out."""
 
-from datetime import datetime
 from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from penchant.scalars import AttributeValue
+from penchant.records.data import StoredItem
 from penchant_models.model import Source
 
 Exclusion = Literal[
@@ -40,25 +39,12 @@ class Reason(TypedDict):
     text: Annotated[str, Field(description="A sentence in English.")]
 
 
-class Card(TypedDict):
-    id: str
-    title: str | None
-    text: str | None
-    category: str | None
-    subcategory: str | None
-    tags: list[str]
-    attributes: dict[str, AttributeValue]
-    published_at: datetime
-    expires_at: datetime | None
-    hidden: bool
-
-
 class ListEntry(TypedDict):
     id: str
     score: float
     source: Source
     reason: NotRequired[Reason]
-    item: NotRequired[Card]
+    item: NotRequired[StoredItem]
 
 
 class ListAnswer(Answer):

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
+from typing_extensions import TypedDict
 
 from penchant.records.base import MOST_RECORDS, Record, example
 from penchant.scalars import (
@@ -143,7 +144,7 @@ class StoredEvent(BaseModel):
     recommendation_id: str | None
 
 
-class StoredItem(BaseModel):
+class StoredItem(TypedDict):
     id: str
     title: str | None
     text: str | None

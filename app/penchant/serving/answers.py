@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from penchant.errors import Problem
-from penchant.records.answers import AnyAnswer, Card, ListAnswer, PairScore, ScoreAnswer
+from penchant.records.answers import AnyAnswer, ListAnswer, PairScore, ScoreAnswer
+from penchant.records.data import StoredItem
 from penchant.records.requests import ScoreRequest, WhyRequest
 from penchant.serving import cursors, explaining
 from penchant.serving.calls import Call
@@ -58,7 +59,7 @@ def answer(calls: Sequence[Call], replica: Replica, profiles: Profiles) -> list[
 
 def add_fields(
     answered: Sequence[tuple[Call, Any]],
-    cards_of: Callable[[Collection[str]], Mapping[str, Card]],
+    cards_of: Callable[[Collection[str]], Mapping[str, StoredItem]],
     public: Collection[str],
 ) -> None:
     """Puts items' fields into entries, and titles into reasons. A token gets only `public` attributes."""

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import cast
 
 from cachetools import LRUCache
 
 from penchant.errors import Unavailable
-from penchant.records.answers import Card
+from penchant.records.data import StoredItem
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.link import QUICK_SECONDS, Link
 from penchant.store import items
@@ -19,9 +18,9 @@ _OVERHEAD = 1_000
 class Cards:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._kept = LRUCache[str, tuple[int, Card, int]](_MOST_BYTES, getsizeof=lambda kept: kept[2])
+        self._kept = LRUCache[str, tuple[int, StoredItem, int]](_MOST_BYTES, getsizeof=lambda kept: kept[2])
 
-    def of(self, ids: Collection[str], link: Link) -> dict[str, Card]:
+    def of(self, ids: Collection[str], link: Link) -> dict[str, StoredItem]:
         """While the database is down, only those that are kept."""
         found = {}
         for id_, key in zip(ids, self._catalogue.keys(ids).tolist(), strict=True):
@@ -30,7 +29,7 @@ class Cards:
         if (missing := [id_ for id_ in ids if id_ not in found]) and link.is_up:
             with suppress(Unavailable):
                 for id_, row in link.read(lambda db: items.named(db, missing), QUICK_SECONDS).items():
-                    found[id_] = cast(Card, vars(row.stored()))
+                    found[id_] = row.stored()
                     size = _OVERHEAD + 2 * sum(len(field) for field in row if isinstance(field, str))
                     if size <= _MOST_BYTES:
                         self._kept[id_] = (row.revision, found[id_], size)

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from penchant.records.answers import Card, Exclusion, Reason, WhyAnswer
+from penchant.records.answers import Exclusion, Reason, WhyAnswer
+from penchant.records.data import StoredItem
 from penchant.records.requests import MOST_K, SimilarRequest, WhyRequest
 from penchant.serving.plans import Plan, likeness
 from penchant.serving.profiles import Profiles
@@ -68,7 +69,7 @@ def reasons_for(plan: Plan, entries: Sequence[Entry], replica: Replica, profiles
     ]
 
 
-def finish(reason: Reason, cards: Mapping[str, Card]) -> None:
+def finish(reason: Reason, cards: Mapping[str, StoredItem]) -> None:
     if reason["items"]:
         *names, last = (f"“{(id_ in cards and cards[id_]['title']) or id_}”" for id_ in reason["items"])
         reason["text"] += f" {', '.join(names)} and {last}." if names else f" {last}."
