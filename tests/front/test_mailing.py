@@ -51,7 +51,7 @@ def test_a_table_has_a_row_for_each_entry_of_the_named_users_who_join_the_scenar
     "content",
     [
         "7\n08\n",
-        "7;\n08;\n",
+        "7,\n08,\n",
         "```csv\n7\n08\n```\n",
         "\ufeff7\r\n\r\n08",
         "Customer ID;Name\n7;A\n;B\n08;C\n7;D\n",
