@@ -12,7 +12,7 @@ from cachetools import LRUCache
 
 from penchant.scalars import now
 
-_WAIT_SECONDS = 0.1
+_WAIT_SECONDS = 0.12
 _REST = 10  # times as long as slow work took, before it is done again
 _LEAST_REST_SECONDS = 3
 _MOST_KEPT = 200
@@ -38,23 +38,23 @@ class Background:
     def __init__(self) -> None:
         self._tasks, self._lock = LRUCache[Hashable, _Task](_MOST_KEPT), threading.Lock()
 
-    def latest(self, name: Hashable, work: Callable[[], T]) -> Latest[T]:
-        """A fresh result if it comes within a moment, and else the one before."""
+    def latest(self, name: Hashable, work: Callable[[], T], *, keep: bool = True) -> Latest[T]:
+        """A fresh result if it comes within a moment, and else the one before if that is to be kept."""
         with self._lock:
             task = self._tasks.setdefault(name, _Task())
             if is_new := task.work is None or (task.work.done() and time.monotonic() >= task.due):
-                task.work = Future()
+                task.work, task.value = Future(), task.value if keep else None
                 threading.Thread(
-                    target=_run, args=(task, task.work, work), name="figures", daemon=True
+                    target=_run, args=(task, task.work, work, keep), name="figures", daemon=True
                 ).start()
             future = task.work
         assert future
-        if wait([future], _WAIT_SECONDS * is_new).done:
+        if is_done := bool(wait([future], _WAIT_SECONDS * is_new).done):
             future.result()
-        return Latest(task.value, task.as_of, not future.done())
+        return Latest(task.value, task.as_of, not is_done)
 
 
-def _run(task: _Task, future: Future[None], work: Callable[[], object]) -> None:
+def _run(task: _Task, future: Future[None], work: Callable[[], object], keep: bool) -> None:
     began, as_of = time.monotonic(), now()
     try:
         task.value, task.as_of = work(), as_of
@@ -63,5 +63,7 @@ def _run(task: _Task, future: Future[None], work: Callable[[], object]) -> None:
         future.set_exception(error)
     else:
         took = time.monotonic() - began
-        task.due = 0 if took < _WAIT_SECONDS else time.monotonic() + max(_LEAST_REST_SECONDS, _REST * took)
+        task.due = (
+            0 if took < _WAIT_SECONDS else time.monotonic() + max(_LEAST_REST_SECONDS, keep * _REST * took)
+        )
         future.set_result(None)

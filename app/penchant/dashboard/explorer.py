@@ -30,7 +30,7 @@ def show_search(request: Request, service: Running, slow: Slow, q: Label = "") -
             return {"users": search.users_like(connection, q), "items": search.items_like(connection, q)}
 
     if q:
-        return page(request, "search", q=q, found=slow.latest(("search", q), find))
+        return page(request, "search", q=q, found=slow.latest(("search", q), find, keep=False))
     return page(request, "search", q=q, **_history(service, None))
 
 
@@ -38,6 +38,7 @@ def show_search(request: Request, service: Running, slow: Slow, q: Label = "") -
 def show_user(
     request: Request,
     service: Running,
+    slow: Slow,
     id: Id,
     a: ModelName = DEFAULT,
     b: ModelName | None = None,
@@ -52,18 +53,15 @@ def show_user(
         for model in choices["models"]
     ]
     probes = [WhyRequest.of(user=id, model=model, item=why) for model in choices["models"] if why]
-    answers = service.engine.answer([Call(one) for one in (*asked, *probes)])
-    return page(
-        request,
-        "user",
-        id=id,
-        user=user,
-        why=why,
-        **choices,
-        **_compared(answers[: len(asked)]),
-        accounts=answers[len(asked) :],
-        **_history(service, user.id if user else id),
-    )
+
+    def answer() -> dict[str, Any]:
+        answers = service.engine.answer([Call(one) for one in (*asked, *probes)])
+        return _compared(answers[: len(asked)]) | {"accounts": answers[len(asked) :]}
+
+    # A very long history that is not cached takes a second to read.
+    lists = slow.latest(request.url.query, answer, keep=False)
+    history = _history(service, user.id if user else id)
+    return page(request, "user", id=id, user=user, why=why, lists=lists, **choices, **history)
 
 
 @router.get("/item")

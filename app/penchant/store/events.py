@@ -117,12 +117,10 @@ def page(connection: Connection, paging: EventPaging) -> EventPage:
 
 def latest(connection: Connection, limit: int, user: str | None = None) -> list[NewEvent]:
     """The newest by time among the last to arrive, of one user or of all."""
-    last = select(events.c.seq).order_by(events.c.seq.desc()).limit(limit if user is None else _MOST_SORTED)
+    last = select(events.c.seq).order_by(events.c.seq.desc()).limit(limit)
     if user is not None:
         key = connection.scalar(select(tables.users.c.key).where(tables.users.c.id == user))
-        # Ordered as its index is, so that the planner never walks the whole log backwards.
-        last = last.where(events.c.user_key.between(key, key)).order_by(None)
-        last = last.order_by(events.c.user_key.desc(), events.c.seq.desc())
+        last = revisions.newest_first(events.c.seq, key).limit(_MOST_SORTED)
     query = _NAMED.where(Among(events.c.seq, "seqs")).order_by(events.c.time.desc(), events.c.seq.desc())
     return list(
         map(NewEvent._make, connection.execute(query.limit(limit), {"seqs": connection.scalars(last).all()}))

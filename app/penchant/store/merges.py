@@ -31,7 +31,7 @@ def merge(write: Change, source: str, into: str) -> MergeReceipt:
     connection.execute(
         update(people)
         .where(people.c.id == into)
-        .values(attributes=to_json(attributes), merged=write.revision.number)
+        .values(attributes=to_json(attributes), merged=write.revision.number, stamp=write.revision.stamp)
     )
     names = or_(people.c.id == source, people.c.alias_of == source)
     connection.execute(update(people).where(names).values(alias_of=into, attributes=None))

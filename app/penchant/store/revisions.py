@@ -4,14 +4,14 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Column, Connection, Select, bindparam, delete, insert, select
 
 from penchant.scalars import now, to_micros
 from penchant.store.database import Database
 from penchant.store.dialects import Among
-from penchant.store.tables import revisions, users
+from penchant.store.tables import events, revisions, users
 
 _KEPT = 10_000  # a replica that is further behind than this loads everything again
 
@@ -39,7 +39,7 @@ class Change(NamedTuple):
 class UserMark(NamedTuple):
     id: str  # their own, if they were asked for by an alias
     key: int
-    stamp: int
+    stamp: int  # of their row and their last event together
     merged: int  # the last revision that merged another user into them
 
 
@@ -49,6 +49,12 @@ class Pulse(NamedTuple):
     users: dict[str, UserMark]
 
 
+def newest_first(column: Column[Any], user_key: object) -> Select[Any]:
+    """Of one user's events. Only their index gives this order, so no planner walks the whole log backwards."""
+    own = events.c.user_key.between(user_key, user_key)
+    return select(column).where(own).order_by(events.c.user_key.desc(), events.c.seq.desc())
+
+
 _LATEST = select(revisions).order_by(revisions.c.number.desc()).limit(1)
 _INSERT = insert(revisions)
 _newest = _LATEST.subquery()
@@ -56,6 +62,7 @@ _PULSE = select(
     _newest,
     select(revisions.c.stamp).where(revisions.c.number == bindparam("known")).scalar_subquery(),
     *users.c["alias_of", "id", "key", "stamp", "merged"],
+    newest_first(events.c.stamp, users.c.key).limit(1).correlate(users).scalar_subquery(),
 ).outerjoin(users, Among(users.c.id, "ids"))
 
 
@@ -79,9 +86,13 @@ def pulse(connection: Connection, known: Revision, user_ids: Sequence[str]) -> P
     rows = connection.execute(_PULSE, {"known": known.number, "ids": user_ids}).all()
     if not rows:
         return Pulse(Revision(), known.number == 0, {})
-    *newest, known_stamp = rows[0][:-5]
-    marks = {row[-4]: UserMark(*row[-4:]) for row in rows if row[-4] is not None}
-    aliases = {row[-4]: row[-5] for row in rows if row[-5] is not None}
+    *newest, known_stamp = rows[0][:-6]
+    marks, aliases = {}, {}
+    for alias_of, id_, key, stamp, merged, last in (row[-6:] for row in rows):
+        if alias_of is not None:
+            aliases[id_] = alias_of
+        elif id_ is not None:
+            marks[id_] = UserMark(id_, key, (3 * stamp + (last or 0)) % 2**63, merged)
     if aliases and (unasked := set(aliases.values()).difference(user_ids)):
         return pulse(connection, known, [*user_ids, *unasked])
     marks |= {alias: marks[own] for alias, own in aliases.items()}

@@ -1,4 +1,4 @@
-"""Users and their aliases. Every write to a user or their events gives them a new stamp.
+"""Users and their aliases. Every change to a user's row gives them a new stamp.
 
 An alias is a row that names its user, who is never an alias. It stands for them wherever an id is taken.
 """
@@ -6,7 +6,7 @@ An alias is a row that names its user, who is never an alias. It stands for them
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from penchant.errors import Invalid, NotFound, shown
 from penchant.records.data import Paging, StoredUser, User, UserPage
@@ -17,9 +17,7 @@ from penchant.store.revisions import Change, change
 from penchant.store.tables import users
 
 _NAMED = Among(users.c.id, "ids")
-_STAMP = (
-    update(users).where(_NAMED).values(stamp=bindparam("new")).returning(*users.c["id", "key", "alias_of"])
-)
+_KEYS = select(users.c.id, users.c.key, users.c.alias_of).where(_NAMED)
 _ALIASES = select(users.c.id, users.c.alias_of).where(_NAMED, users.c.alias_of.is_not(None))
 
 
@@ -50,8 +48,8 @@ def own_id(connection: Connection, id_: str) -> str:
 
 
 def touch(write: Change, ids: Collection[str]) -> dict[str, int]:
-    """Stamps these distinct users, creates those that are new, and gives their keys."""
-    rows = write.connection.execute(_STAMP, {"ids": list(ids), "new": write.revision.stamp}).all()
+    """Gives these distinct users' keys, and creates those that are new."""
+    rows = write.connection.execute(_KEYS, {"ids": list(ids)}).all()
     keys = {id_: key for id_, key, _ in rows}
     if named := {id_: own for id_, _, own in rows if own is not None}:
         own_keys = touch(write, set(named.values()))

@@ -1,6 +1,6 @@
 // Keeps a page current while something on it is pending. Every page also works without this.
 
-const PAUSE_MS = 700;
+const PAUSE_MS = 500;
 
 // A part is replaced only when its `data-live` has changed, so that buttons stay put under the pointer.
 async function refresh() {
