@@ -1,9 +1,9 @@
 """Gives each request an id, and measures and logs it."""
 
-import os
 import re
 import time
 from collections.abc import Collection
+from random import getrandbits  # the system's randomness would hand over the interpreter at each request
 
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -31,7 +31,7 @@ class Observer:
         began, state, status = time.perf_counter(), scope["state"], 500
         given = dict(scope["headers"]).get(b"x-request-id")
         is_usable = given and _USABLE_ID.fullmatch(given) and state["log"].is_safe(given.decode())
-        id_ = given.decode() if given and is_usable else os.urandom(8).hex()
+        id_ = given.decode() if given and is_usable else f"{getrandbits(64):016x}"
         logs.context.set({"request_id": id_})
         route, method = (
             self._route(scope["path"]),

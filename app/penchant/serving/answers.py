@@ -1,9 +1,9 @@
 """Answers a batch of calls from a replica and its users' profiles."""
 
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from random import getrandbits
 from typing import Any
 
 import numpy as np
@@ -94,7 +94,7 @@ def _list(plan: Plan, entries: list[Entry], replica: Replica, profiles: Profiles
         cursor = cursors.write(plan.served + [entry.item for entry in entries], replica.secret)
     mark = call.scenario.mark(call.variant) if call.scenario and call.variant else ""
     made = ListAnswer(
-        recommendation_id=mark + os.urandom(12).hex(),
+        recommendation_id=f"{mark}{getrandbits(96):024x}",
         model=call.model,
         version=replica.live(call.model).version,
         cursor=cursor,

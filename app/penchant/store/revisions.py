@@ -50,7 +50,7 @@ class Pulse(NamedTuple):
 
 
 def newest_first(column: Column[Any], user_key: object) -> Select[Any]:
-    """Of one user's events. Only their index gives this order, so no planner walks the whole log backwards."""
+    """Of one user's events. Only their index gives this order, so no planner walks the whole log."""
     own = events.c.user_key.between(user_key, user_key)
     return select(column).where(own).order_by(events.c.user_key.desc(), events.c.seq.desc())
 
