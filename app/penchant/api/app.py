@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp
 
 from penchant import logs
@@ -21,11 +22,6 @@ from penchant.settings import Settings
 
 
 class Application(FastAPI):
-    def build_middleware_stack(self) -> ASGIApp:
-        """These two stand outside the handler of last resort, so that a 500 has their headers too."""
-        routes = {*self.openapi()["paths"], *OPEN_PATHS}
-        return Observer(Origins(super().build_middleware_stack(), self.state.settings), routes)
-
     def openapi(self) -> dict[str, Any]:
         """Adds what the gate and the problem handlers do, which FastAPI cannot see."""
         if self.openapi_schema:
@@ -55,7 +51,7 @@ class Application(FastAPI):
         return schema
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(settings: Settings | None = None) -> ASGIApp:
     settings = settings or Settings.load()
 
     @asynccontextmanager
@@ -81,9 +77,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     routers = [routes.router for routes in (lists, data, visitors, admin, scenarios, health, metrics)]
     for router in (lists.by_query, *routers, visitors.client):
         app.include_router(router)
-    app.state.settings = settings
-    app.add_middleware(lists.Express)
-    app.add_middleware(Gate, settings)
-    app.add_middleware(Dashboard)
     problems.handle_problems(app)
-    return app
+    # These stand outside FastAPI, so that the busiest routes pass none of its layers.
+    guarded = Dashboard(Gate(lists.Express(app), settings))
+    caught = ServerErrorMiddleware(guarded, problems.handle)
+    return Observer(Origins(caught, settings), {*app.openapi()["paths"], *OPEN_PATHS})

@@ -92,7 +92,7 @@ class Origins:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_from_page = any(name == b"origin" for name, _ in scope.get("headers", ()))
+        is_from_page = b"origin" in dict(scope.get("headers", ()))
         # A cache must learn that the module's answer depends on the origin, whoever asks first.
         is_open = (is_from_page or scope.get("path") in OPEN_PATHS) and not scope["path"].startswith(
             (ADMIN_PREFIX, DASHBOARD)

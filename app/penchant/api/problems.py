@@ -28,10 +28,10 @@ def respond(problem: Problem) -> Response:
 
 def handle_problems(app: FastAPI) -> None:
     for kind in (Problem, RequestValidationError, HTTPException, Exception):
-        app.add_exception_handler(kind, _handle)
+        app.add_exception_handler(kind, handle)
 
 
-async def _handle(request: Request, error: Exception) -> Response:
+async def handle(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException) and isinstance(error.__cause__, Problem):
         error = error.__cause__
     if isinstance(error, Problem):

@@ -8,7 +8,6 @@ from contextlib import suppress
 from tempfile import TemporaryDirectory
 
 import uvicorn
-from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from penchant.api.app import create_app
@@ -33,7 +32,7 @@ def check_free(host: str, port: int) -> None:
         ) from error
 
 
-def tethered_app() -> FastAPI:
+def tethered_app() -> ASGIApp:
     """One of several API processes stops with its parent, or it would keep the port from a restart."""
     when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
     return create_app()

@@ -1,7 +1,6 @@
 """Says what is behind an entry, and why an item ranks where it does."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -84,7 +83,7 @@ def why(plan: Plan, replica: Replica, profiles: Profiles) -> WhyAnswer:
     item[0] = key
     (entry,), order = (
         ranker.entries(query.taste, query.at, item),
-        arranged(ranker, replace(query, k=MOST_K), shape, ranker.order(query)),
+        arranged(ranker, query._replace(k=MOST_K), shape, ranker.order(query)),
     )
     parts = {"share of recent events": entry.score}
     if query.taste is not None and ranker.world.items.placed(item)[0]:

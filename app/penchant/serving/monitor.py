@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import Counter as Tally
 from collections.abc import Iterable
 from functools import cache
+from operator import itemgetter
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -21,6 +22,7 @@ BUCKETS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, float(
 _BUCKET_NAMES = list(map(str, BUCKETS))
 _KNOWN_TYPES = frozenset(kind.name.lower() for kind in Kind)
 _TAILORED = frozenset({"personal", "attributes", "similar"})
+_source = itemgetter("source")
 
 
 class Monitor:
@@ -62,9 +64,10 @@ class Monitor:
         self._misses.inc(misses)
 
     def note_list(self, answer: ListAnswer, seconds: float) -> None:
-        outcome = "fallback" if answer["items"] else "holdout" if answer.get("holdout") else "empty"
-        if any(entry["source"] in _TAILORED for entry in answer["items"]):
-            outcome = "tailored"
+        if answer["items"]:
+            outcome = "fallback" if _TAILORED.isdisjoint(map(_source, answer["items"])) else "tailored"
+        else:
+            outcome = "holdout" if answer.get("holdout") else "empty"
         self._lists(answer["model"], outcome).inc()
         if "degraded" in answer:
             self._degraded.inc()

@@ -1,7 +1,6 @@
 """One model's lists and scores, with the fallback that keeps a list full."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +16,7 @@ _SCAN_SPEED = 64  # items that a scan covers in the time it takes to score one
 _NEW_ITEMS: dict[int, Source] = {Basis.FIELDS: "attributes", Basis.COUNTS: "trending"}
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(NamedTuple):
     taste: Taste | None
     k: int
     at: float
@@ -88,7 +86,7 @@ class Ranker:
             if not self._is_few(placed):
                 row = self.model.scan([taste], [query.at], self.world)[0]
                 pool = self._shortlist(
-                    replace(query, k=_EXACTLY_ORDERED), placed if query.narrows else None, row
+                    query._replace(k=_EXACTLY_ORDERED), placed if query.narrows else None, row
                 )
                 rest = placed[np.isin(placed, pool, invert=True, kind="table")]
                 runs.append(best(rest, row[rest], len(rest))[0])

@@ -4,7 +4,6 @@ All of them work on ranks, so they mean the same for every model, whatever the s
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +61,7 @@ def _enough(ranker: Ranker, query: Query, shape: Shape) -> Keys:
     )
     if shape.diversity or shape.explore or (depth := math.ceil(query.k * most / least * 1.01)) > _LEADERS:
         return ranker.order(query)
-    return np.array([entry.item for entry in ranker.top([replace(query, k=depth)])[0]], np.int32)
+    return np.array([entry.item for entry in ranker.top([query._replace(k=depth)])[0]], np.int32)
 
 
 def _led_by(leaders: Keys, order: Keys) -> Keys:
