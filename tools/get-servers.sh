@@ -11,6 +11,7 @@ has redis-server || missing="$missing redis-server"
 has curl || missing="$missing curl"
 has chromium || has chromium-browser || has google-chrome || missing="$missing chromium"
 has sqlite3 || missing="$missing sqlite3"
+has pgbouncer || [ -x /usr/sbin/pgbouncer ] || missing="$missing pgbouncer"
 has npm || missing="$missing npm"
 [ -n "$missing" ] || exit 0
 

@@ -46,6 +46,8 @@ class Database:
         self.is_postgres = self._url.get_backend_name() == "postgresql"
         self._engine = self._make_engine(pool_pre_ping=self.is_postgres, pool_size=8, max_overflow=16)
         self._unchecked = self._make_engine(pool_size=2, max_overflow=4)
+        if self.is_postgres:
+            event.listen(self._unchecked, "connect", _prepare_statements)
 
     def __str__(self) -> str:
         url = self._url
@@ -120,6 +122,19 @@ class Database:
         if not self.is_postgres:
             event.listen(engine, "connect", _tune_sqlite)
         return engine
+
+
+def _prepare_statements(connection: psycopg.Connection, _: object) -> None:
+    """For the small reads behind every list, of which planning is half the cost.
+
+    A pooler, which gives out a process id of its own, may hand the next statement to another session.
+    """
+    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+        connection.execute(
+            "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
+        )
+        connection.prepare_threshold = 1
+    connection.commit()
 
 
 def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
