@@ -13,7 +13,7 @@ test:
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint pytest
 
 pytest: .venv/installed-dev servers
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

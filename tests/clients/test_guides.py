@@ -18,7 +18,7 @@ def follow(guide, folder, **variables):
         re.findall(r"```sh\n(.*?)```", (DOCS / f"guide-{guide}.md").read_text(encoding="utf-8"), re.S)
     )
     script = script.replace("8000", str(free_port())).replace("train\n", "train --param seconds=2\n")
-    env = environment({"data_dir": folder, "auto_retrain": False}) | variables
+    env = environment({"data_dir": folder, "auto_retrain": False, "log_level": "warning"}) | variables
     env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "no_proxy": "*"}
     script = f"set -e; shopt -s inherit_errexit\n{script}"
     with (

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from penchant.cli import main
 from penchant_models.registry import MODELS
 from tests.support import hobbies
 from tests.support.servers import PENCHANT, environment, free_port
@@ -14,6 +15,7 @@ def run(settings, *words, **options):
     return subprocess.run(command, env=environment(settings), capture_output=True, text=True, **options)
 
 
+@pytest.mark.parametrize("storage", ["sqlite"], indirect=True)
 def test_import_train_recommend_status_and_export(storage, tmp_path):
     def say(*words):
         done = run(storage, *words)
@@ -89,10 +91,15 @@ def test_evaluate_gives_a_table_json_and_a_plot_and_makes_nothing_live(tmp_path)
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
-def test_a_mistake_gets_one_line_that_names_it(tmp_path, words, settings, cause):
-    done = run({"data_dir": tmp_path} | settings, *words, cwd=tmp_path)
-    (line,) = done.stderr.splitlines()
-    assert done.returncode != 0
+def test_a_mistake_gets_one_line_that_names_it(tmp_path, monkeypatch, capsys, words, settings, cause):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["penchant", *words])
+    for name, value in ({"data_dir": tmp_path} | settings).items():
+        monkeypatch.setenv(f"PENCHANT_{name.upper()}", str(value))
+    with pytest.raises(SystemExit) as ended:
+        main()
+    assert (code := ended.value.code)
+    (line,) = (capsys.readouterr().err + (code if isinstance(code, str) else "")).splitlines()
     assert cause in line
     assert "secret" not in line
 

@@ -35,6 +35,10 @@ AWKWARD = [
 TEXT = st.sampled_from(AWKWARD) | st.text(st.characters(exclude_categories=["C"]), min_size=1, max_size=8)
 
 
+def export(db, kind, path):
+    exporter.to_file(exporter.records(db, kind), exporter.FIELDS[kind], path)
+
+
 def fill(db, texts):
     labels = {"text": texts[0], "number": 1.5, "count": 3, "switch": False, "list": texts}
     described = {
@@ -67,7 +71,7 @@ def test_export_then_import_gives_back_the_same_data(read, tmp_path, ending):
         ):
             fill(one.db, texts)
             for kind in ("items", "users", "events"):
-                exporter.to_file(one.db, kind, path := tmp_path / f"{kind}{ending}")
+                export(one.db, kind, path := tmp_path / f"{kind}{ending}")
                 before = list(exporter.records(one.db, kind))
                 for site in (other, one):
                     read(path, kind).store(site.db, lambda *_: None)
@@ -79,7 +83,7 @@ def test_export_then_import_gives_back_the_same_data(read, tmp_path, ending):
 def test_text_never_becomes_a_formula_in_a_spreadsheet(site, tmp_path):
     fill(site.db, AWKWARD)
     for name in ("items.csv", "items.xlsx"):
-        exporter.to_file(site.db, "items", tmp_path / name)
+        export(site.db, "items", tmp_path / name)
     with (tmp_path / "items.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [row[0] for row in csv.reader(file)][1:5] == ["'=1+1", "'+1", "'-1", "'@a"]
     with ZipFile(tmp_path / "items.xlsx") as book:
@@ -90,5 +94,5 @@ def test_an_export_that_fails_leaves_the_old_file(site, tmp_path):
     items.put(site.db, [Item(id="long", text="x" * 40_000)])
     (path := tmp_path / "items.xlsx").write_text("old")
     with pytest.raises(Invalid, match="32,767"):
-        exporter.to_file(site.db, "items", path)
+        export(site.db, "items", path)
     assert path.read_text() == "old"

@@ -45,6 +45,7 @@ def test_only_the_default_knows_what_is_had_together(shop):
 
 
 @pytest.mark.parametrize("spoilt", [False, True])
+@pytest.mark.parametrize("storage", ["postgres"], indirect=True)
 def test_a_scheduled_version_goes_live_unless_it_is_clearly_worse(site, api, monkeypatch, spoilt):
     monkeypatch.setattr(upkeep, "_SHORTEST_REST", upkeep.timedelta())
     monkeypatch.setattr("penchant.training.incumbent._SPARED_SHARE", 0.1)

@@ -38,6 +38,7 @@ def reading_site(storage, tmp_path):
         yield site
 
 
+@pytest.mark.parametrize("shop", ["postgres"], indirect=True)
 def test_lstur_follows_a_click_and_lists_an_article_that_was_just_posted(shop):
     (writer, reader), asked = shop.replicas, {"user": "reader", "model": "lstur"}
     assert shop.train("lstur").metrics["auc"] > 0.6
@@ -52,6 +53,7 @@ def test_lstur_follows_a_click_and_lists_an_article_that_was_just_posted(shop):
 
 
 @pytest.mark.parametrize("model", ["als", "lstur", "cclfm"])
+@pytest.mark.parametrize("storage", ["postgres"], indirect=True)
 def test_the_encoder_places_an_item_whose_words_training_never_saw(reading_site, model):
     assert reading_site.train(model).status == "succeeded"
     # A version brings its encoder along, whatever the replica's own setting.

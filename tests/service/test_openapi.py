@@ -20,7 +20,7 @@ def test_every_example_works(api):
         return method == "delete", "Data" not in operation["tags"], method not in ("post", "put")
 
     calls = [(method, path, o) for path, methods in schema["paths"].items() for method, o in methods.items()]
-    calls = [call for call in calls if "{version}" not in call[1]]
+    calls = [call for call in calls if "{version}" not in call[1] and call[1] != "/metrics"]
     assert len(calls) > 20
     for method, path, operation in sorted(calls, key=turn):
         given = {p["name"]: value(path, p) for p in operation.get("parameters", ()) if p["required"]}

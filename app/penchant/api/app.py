@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp
 
@@ -19,6 +20,12 @@ from penchant.deployment import open_deployment
 from penchant.processes import collect_seldom
 from penchant.serving.service import Service
 from penchant.settings import Settings
+
+_ROUTERS = [
+    lists.by_query,
+    *(routes.router for routes in (lists, data, visitors, admin, scenarios, health, metrics)),
+    visitors.client,
+]
 
 
 class Application(FastAPI):
@@ -74,11 +81,13 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    routers = [routes.router for routes in (lists, data, visitors, admin, scenarios, health, metrics)]
-    for router in (lists.by_query, *routers, visitors.client):
+    for router in _ROUTERS:
         app.include_router(router)
     problems.handle_problems(app)
+    paths = {
+        route.path_format for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)
+    }
     # These stand outside FastAPI, so that the busiest routes pass none of its layers.
     guarded = Dashboard(Gate(lists.Express(app), settings))
     caught = ServerErrorMiddleware(guarded, problems.handle)
-    return Observer(Origins(caught, settings), {*app.openapi()["paths"], *OPEN_PATHS})
+    return Observer(Origins(caught, settings), paths | OPEN_PATHS)
