@@ -98,7 +98,8 @@ def test_a_mistake_gets_one_line_that_names_it(tmp_path, monkeypatch, capsys, wo
         monkeypatch.setenv(f"PENCHANT_{name.upper()}", str(value))
     with pytest.raises(SystemExit) as ended:
         main()
-    assert (code := ended.value.code)
+    code = ended.value.code
+    assert code
     (line,) = (capsys.readouterr().err + (code if isinstance(code, str) else "")).splitlines()
     assert cause in line
     assert "secret" not in line

@@ -4,6 +4,7 @@ const penchant = new Penchant({ publicKey: config.publicKey });
 
 const byId = (id) => document.getElementById(id);
 const controls = byId("controls").elements;
+const hues = new Map();
 let cursor = null;
 let latest = 0;
 
@@ -18,8 +19,8 @@ function card(list, { id, item, reason }) {
     reason: reason?.text,
   };
   for (const [part, text] of Object.entries(texts)) made.querySelector(`.${part}`).textContent = text;
-  const hue = [...(item?.category ?? "")].reduce((sum, letter) => (sum * 37 + letter.codePointAt(0)) % 360, 0);
-  button.style.setProperty("--hue", hue);
+  if (!hues.has(item?.category)) hues.set(item?.category, 137.5 * hues.size);
+  button.style.setProperty("--hue", hues.get(item?.category));
   button.dataset.item = id;
   penchant.watch(button, id, list);
   button.addEventListener("click", () => attempt(Promise.all([showProduct(id, texts.title), showForYou()])));
