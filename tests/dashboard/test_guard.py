@@ -46,7 +46,21 @@ def test_no_route_opens_without_a_session_and_no_form_without_its_token(site, ap
         ):
             assert api.http.post(path, data=form, headers=headers).status_code == 403
     assert jobs.recent(site.db, 1) == []
-    assert api.http.post("/dashboard/models/train", data={"csrf": csrf(api.http)}).status_code == 303
+    for _ in range(2):
+        assert api.http.post("/dashboard/models/train", data={"csrf": csrf(api.http)}).status_code == 303
+    assert len(jobs.recent(site.db, 5)) == 1
+
+
+def test_pages_keep_a_failure_in_view_and_find_and_count_what_is_odd(site, api):
+    sign_in(api.http)
+    site.train()
+    api.post("items", {"id": "cake", "title": "Éclair Чайник"})
+    api.click("u", "cake", time="1969-12-31", value=1234567.5)
+    site.train("trending")
+    text = api.http.get("/dashboard/", follow_redirects=True).text
+    assert ("last training of auto failed" in text, "And 1 of unknown time" in text) == (True, True)
+    assert "1,234,567.5" in api.http.get("/dashboard/explorer").text
+    eventually(lambda: "Éclair Чайник" in api.http.get("/dashboard/explorer?q=чайник éclair").text, 5)
 
 
 def test_rotating_the_admin_key_ends_its_sessions(tmp_path):

@@ -61,6 +61,7 @@ def test_a_scenario_is_stored_as_given_and_a_call_adds_to_it(one, other):
     [
         ({}, "variants"),
         ({"a": {"share": 0.5}, "b": {"share": 0.3}}, "80%"),
+        ({"a": {"share": 1}, "b": {}}, "no users"),
         ({"a": {"request": {"user": "u"}}}, "user"),
         ({"a": {"request": {"filter": {"colour": "red"}}}}, "colour"),
     ],

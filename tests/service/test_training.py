@@ -191,6 +191,10 @@ def test_a_damaged_bundle_is_never_served(site, api):
     api.catch_up()
     assert api.answer()["version"] == good
     assert site.replica().sources(user="baking:fan1") == {"trending"}
+    assert [*api.service.engine.unloadable] == ["auto"]
+    versions.activate(site.db, good)
+    api.catch_up()
+    assert api.service.engine.unloadable == {}
 
 
 def test_bundles_hold_no_ids_or_attribute_text(site, api):
@@ -220,11 +224,13 @@ def test_a_lost_bundle_is_trained_again_but_not_without_end(site, api, noticed_b
         return jobs.claim(site.db)
 
     hobbies.populate(api)
-    site.train("als", factors=4)
+    first, _ = site.train("als", factors=4), site.train("als")
+    versions.activate(site.db, first.version)
     upkeep.repair(site.deployment)
     assert jobs.claim(site.db) is None
     for _ in range(3):
         job = site.run(lose())
         assert (job.status, job.repair, job.params["factors"]) == ("succeeded", True, 4)
         assert api.answer(model="als")["version"] == job.version
+    assert api.get("/v1/admin/models")["models"][0]["rolled_back"]
     assert lose() is None

@@ -12,7 +12,6 @@ from prometheus_client.registry import Collector
 from penchant.api.wiring import Running, strict_router
 from penchant.scalars import now
 from penchant.serving.service import Service
-from penchant.serving.vitals import vitals
 from penchant_models.registry import DEFAULT
 
 router = strict_router("Health", "")
@@ -30,7 +29,7 @@ class _Everything(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._service.monitor.collect()
-        found = vitals(self._service)
+        found = self._service.vitals()
         yield GaugeMetricFamily("penchant_database_up", "Whether the database answers.", found.database)
         if found.redis is not None:
             yield GaugeMetricFamily("penchant_redis_up", "Whether Redis answers.", found.redis)

@@ -29,12 +29,13 @@ class Dashboard:
     """Takes the requests under its path, and passes on the others."""
 
     def __init__(self, app: ASGIApp) -> None:
-        self._others, self._pages = app, FastAPI(openapi_url=None)
+        self._others, self._pages = app, FastAPI(openapi_url=None, redirect_slashes=False)
         self._pages.state.background = Background()
         for routes in (overview, models, explorer, experiments):
             self._pages.include_router(routes.router, prefix=PATH)
         self._pages.post(_SIGN_IN)(_sign_in)
-        self._pages.get(_SIGN_IN)(lambda: go_to(""))
+        for path in (_SIGN_IN, f"{PATH}/"):
+            self._pages.get(path)(lambda: go_to(""))
         self._pages.post(f"{PATH}/sign-out")(_sign_out)
         self._pages.mount(_STATIC, StaticFiles(packages=[(__package__, "static")]))
         self._pages.middleware("http")(_guard)

@@ -12,7 +12,6 @@ from penchant.records.admin import TrainRequest, Version
 from penchant.scalars import Id
 from penchant.serving.activation import activate
 from penchant.serving.service import Service
-from penchant.serving.vitals import vitals
 from penchant.store import jobs
 from penchant_models.registry import DEFAULT, MODELS
 
@@ -32,7 +31,8 @@ def train(request: Request, service: Running, form: Form) -> Response:
     except Invalid as problem:
         return _page(request, service, form, problem)
     with service.deployment.db.write() as connection:
-        jobs.enqueue(connection, order)
+        if not jobs.is_queued(connection, order):  # as after a double click
+            jobs.enqueue(connection, order)
     return go_to("/models")
 
 
@@ -51,7 +51,7 @@ def make_live(version: Id, service: Running) -> Response:
 def _page(
     request: Request, service: Service, form: dict[str, str], problem: Invalid | None = None
 ) -> Response:
-    found, by_model = vitals(service), defaultdict[str, list[Version]](list)
+    found, by_model = service.vitals(), defaultdict[str, list[Version]](list)
     for version in sorted(found.versions, key=lambda version: list(MODELS).index(version.model)):
         by_model[version.model].append(version)
     return page(

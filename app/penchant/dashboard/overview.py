@@ -13,7 +13,6 @@ from fastapi import APIRouter, Request, Response
 from penchant.dashboard import charts
 from penchant.dashboard.pages import Slow, page
 from penchant.serving.service import Service
-from penchant.serving.vitals import vitals
 from penchant.store import tallies
 from penchant.store.counts import counts
 from penchant.store.tallies import DAY, HOUR, Tally
@@ -41,7 +40,7 @@ class Traffic(NamedTuple):
 @router.get("")
 def show_overview(request: Request, slow: Slow, period: Period | None = None) -> Response:
     service: Service = request.state.service
-    db, found = service.deployment.db, vitals(service)
+    db, found = service.deployment.db, service.vitals()
     state = {
         "vitals": found,
         "unloadable": service.engine.unloadable,
@@ -72,6 +71,7 @@ def show_overview(request: Request, slow: Slow, period: Period | None = None) ->
         period=period,
         periods=_PERIODS,
         traffic=traffic(rows, starts),
+        undated=sum(day.amount for day in days if day.start < 0),
         has={day.kind for day in days},
         stored=slow.latest("counts", partial(counts, db)),
         origin=str(request.base_url).rstrip("/"),

@@ -52,8 +52,10 @@ class Scenario(Record):
         left = 1 - sum(variant.share or 0 for variant in self.variants.values())
         if left < -_SHARE_SLACK or (left > _SHARE_SLACK and not unset):
             raise ValueError(f"the shares add up to {100 - 100 * left:g}%, not 100%")
+        if unset and left < 1e-6:
+            raise ValueError("the shares that are given leave no users for the other variants")
         for variant in unset:
-            variant.share = round(max(left, 0) / len(unset), 9)
+            variant.share = round(left / len(unset), 9)
         return self
 
     @property

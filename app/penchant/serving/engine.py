@@ -44,7 +44,7 @@ class Engine:
     ) -> None:
         self._note_cache = note_cache
         threadpool_limits(1, "blas")
-        self._deployment, self._link = deployment, Link(deployment.db)
+        self._deployment, self._link = deployment, Link(deployment.db, "Answering from the cache alone.")
         self._lock = threading.RLock()
         self._next_try: dict[str, float] = {}
         self._next_recount = 0.0
@@ -158,7 +158,9 @@ class Engine:
         for model, bundle in live.items():
             loaded, next_try = replica.versions.get(model), self._next_try.get(bundle.version)
             is_due = next_try is None or (retry and time.monotonic() >= next_try)
-            if (loaded and loaded.bundle) != bundle and is_due:
+            if loaded and loaded.bundle == bundle:
+                replica.unloadable.pop(model, None)
+            elif is_due:
                 self._load(replica, bundle)
 
     def _load(self, replica: Replica, bundle: Bundle) -> None:

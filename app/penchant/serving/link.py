@@ -24,8 +24,8 @@ class Link:
     While an abandoned read still hangs, later ones fail at once.
     """
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, consequence: str) -> None:
+        self._db, self._consequence = db, consequence
         self._work: SimpleQueue[tuple[Future[Any], Callable[[Connection], Any]] | None] = SimpleQueue()
         self._last: Future[Any] | None = None
         self.is_up = True
@@ -40,7 +40,7 @@ class Link:
             result = future.result(seconds)
         except (TimeoutError, Unavailable) as error:
             if self.is_up:
-                log.warning("Answering from the cache alone. %s", str(error) or _SILENT)
+                log.warning("%s %s", self._consequence, str(error) or _SILENT)
             self.is_up = False
             raise Unavailable(str(error) or _SILENT) from error
         self.is_up = True

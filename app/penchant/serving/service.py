@@ -20,6 +20,7 @@ from penchant.serving.engine import Engine
 from penchant.serving.intake import Posting
 from penchant.serving.ledger import Ledger
 from penchant.serving.monitor import Monitor
+from penchant.serving.vitals import Probe, Vitals
 from penchant.store.events import NewEvent
 
 _TEND_SECONDS, _FLUSH_SECONDS = 0.25, 1.0
@@ -39,6 +40,7 @@ class Service:
             Ledger(deployment.db),
         )
         self.engine = Engine(deployment, self.monitor.note_cache)
+        self._probe = Probe(deployment)
         self._reads = Batcher[Call, AnyAnswer](self.engine.answer, _size, _MOST_READS_TOGETHER)
         self._writes = Batcher[Posting, EventReceipt](
             partial(intake.store, deployment.db, self.monitor.note_events),
@@ -59,6 +61,10 @@ class Service:
             self.monitor.note_list(cast(ListAnswer, answer), time.perf_counter() - began)
         return answer
 
+    def vitals(self) -> Vitals:
+        found = self._probe.vitals()
+        return found if self.engine.database_answers else Vitals(found.redis)
+
     def flush(self) -> None:
         """Writes the counts that are kept in memory meanwhile."""
         if self.engine.database_answers:
@@ -72,7 +78,7 @@ class Service:
     def close(self) -> None:
         self._closed.set()
         self.flush()
-        for part in (self._reads, self._writes, self.engine, self._ledger):
+        for part in (self._reads, self._writes, self.engine, self._ledger, self._probe):
             part.close()
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:

@@ -1,12 +1,18 @@
 """How the parts of a deployment are, as one API process sees them."""
 
+import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 
+from penchant.deployment import Deployment
 from penchant.errors import Unavailable
 from penchant.records.admin import Job, Version
-from penchant.serving.service import Service
+from penchant.scalars import now
+from penchant.serving.link import QUICK_SECONDS, Link
 from penchant.store import jobs, tallies, versions, workers
+from penchant.store.database import Connection
+from penchant_models.registry import DEFAULT
 
 _MOST_JOBS = 100
 
@@ -30,14 +36,38 @@ class Vitals:
     def open_jobs(self) -> list[Job]:
         return [job for job in self.jobs if job.finished_at is None]
 
+    @property
+    def failures(self) -> list[Job]:
+        """Each model's last outcome, if it is a failure. Only the default's is kept for over a day."""
+        last = {
+            job.model: job for job in reversed(self.jobs) if job.finished_at and job.status != "cancelled"
+        }
+        since = now() - timedelta(days=1)
+        return [
+            job
+            for job in last.values()
+            if job.status == "failed" and (job.model == DEFAULT or job.created_at > since)
+        ]
 
-def vitals(service: Service) -> Vitals:
-    db, cache = service.deployment.db, service.deployment.cache
-    redis = cache.redis_answers() if cache.has_redis else None
-    if service.engine.database_answers:
-        with suppress(Unavailable):
-            recent = jobs.recent(db, _MOST_JOBS)
-            with db.read() as connection:
-                kept, ended = versions.listed(connection), tallies.jobs(connection)
-                return Vitals(redis, True, workers.alive(connection), kept, recent, ended)
-    return Vitals(redis)
+
+class Probe:
+    """Takes the vitals, and does not wait long for a database that is silent."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment, self._lock = deployment, threading.Lock()
+        self._link = Link(deployment.db, "Reporting the database as down.")
+
+    def vitals(self) -> Vitals:
+        db, cache = self._deployment.db, self._deployment.cache
+        redis = cache.redis_answers() if cache.has_redis else None
+
+        def read(connection: Connection) -> Vitals:
+            recent, ended = jobs.recent(db, _MOST_JOBS), tallies.jobs(connection)
+            return Vitals(redis, True, workers.alive(connection), versions.listed(connection), recent, ended)
+
+        with self._lock, suppress(Unavailable):
+            return self._link.read(read, QUICK_SECONDS)
+        return Vitals(redis)
+
+    def close(self) -> None:
+        self._link.close()

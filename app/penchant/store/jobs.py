@@ -123,6 +123,11 @@ def last(connection: Connection, model: str) -> LastJob | None:
     return None if row is None else LastJob(*row)
 
 
+def is_queued(connection: Connection, order: Order) -> bool:
+    waiting = select(*jobs.c[Order._fields]).where(jobs.c.status == "queued", ~jobs.c.scheduled)
+    return order in map(Order._make, connection.execute(waiting).all())
+
+
 def may_repair(connection: Connection, model: str) -> bool:
     """Repairs are limited, as a model store that is not shared would lose each new bundle too."""
     lately = jobs.c.repair & (jobs.c.created_at > now() - timedelta(hours=1))

@@ -72,8 +72,10 @@ def publish(
     """Ends the job and makes its version live in one commit, if the lease holds and nothing objects."""
     job, version = lease.job, lease.token
     with db.write() as connection:
-        switched = connection.scalar(select(versions.c.switched_at).where(_live(job.model)))
-        if job.scheduled and switched is not None and switched > job.created_at:
+        old = connection.execute(
+            select(*versions.c["switched_at", "rolled_back"]).where(_live(job.model))
+        ).first()
+        if job.scheduled and old and old.switched_at > job.created_at:
             objection = _OVERTAKEN
         outcome = {"progress": 1, "device": device, "version": version, "metrics": metrics}
         if jobs.finish(
@@ -82,7 +84,9 @@ def publish(
             whole = {"checksum": checksum, "size": size, "metrics": metrics}
             connection.execute(update(versions).where(versions.c.version == version).values(whole))
             if not objection:
-                _switch(connection, job.model, version, rolled_back=False)
+                _switch(
+                    connection, job.model, version, rolled_back=bool(job.repair and old and old.rolled_back)
+                )
 
 
 def repair(db: Database, bundle: Bundle) -> None:
