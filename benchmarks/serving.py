@@ -58,7 +58,7 @@ def load(url, script, seconds):
 def compare(items, folder, database_url, redis_url):
     settings = {"data_dir": folder, "database_url": database_url, "redis_url": redis_url, "api_key": API_KEY}
     env, port, script = servers.environment(settings), servers.free_port(), folder / "users.lua"
-    path = f'"/v1/recommendations?user=" .. math.random({USERS}) - 1'
+    path = f'"/v1/recommendations?model=als&user=" .. math.random({USERS}) - 1'
     script.write_text(f"function request() return wrk.format(nil, {path}) end")
     clicks(items).write_parquet(folder / "clicks.parquet")
     for words in (["import", "events", folder / "clicks.parquet"], ["train", "als"]):
