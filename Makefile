@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+# Modules are compiled when first used, and the tests start many processes that should find that done.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test pytest lint servers docs
 
