@@ -14,7 +14,7 @@ from penchant_models.data import Item, Snapshot
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.splits import Plan
 from penchant_models.feedback import Log, Signals
-from penchant_models.model import Run
+from penchant_models.run import Run
 from tests.support.arrays import fit
 
 MODELS = ("als", "bpr", "mf", "temporal", "tfes", "lstur", "cclfm", "auto")

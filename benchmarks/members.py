@@ -14,7 +14,7 @@ from penchant.settings import Settings
 from penchant.training import material
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.splits import Plan
-from penchant_models.model import Run, TrainingError
+from penchant_models.run import Run, TrainingError
 from tests.support.arrays import fit
 
 MODELS = ("auto", "trending", "als", "ease", "follows", "content", "lstur")

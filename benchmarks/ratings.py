@@ -24,7 +24,7 @@ from penchant_models.data import Item
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.metrics import rmse
 from penchant_models.evaluation.splits import Plan
-from penchant_models.model import Run
+from penchant_models.run import Run
 from tests.support.client import Site
 
 PLAN = Plan("random", 0.1, most_ratings=10**9)

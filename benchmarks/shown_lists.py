@@ -19,8 +19,9 @@ from penchant.files.options import Options
 from penchant.training import material
 from penchant_models.data import Kind, User
 from penchant_models.evaluation.metrics import auc
-from penchant_models.model import WINDOW, Run
+from penchant_models.model import WINDOW
 from penchant_models.ranking import Ranker
+from penchant_models.run import Run
 from tests.support.arrays import fit, world_of
 from tests.support.client import Site
 

@@ -19,7 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 
 from penchant.errors import Invalid
 from penchant.scalars import EventType
-from penchant_models.model import Device
+from penchant_models.run import Device
 
 PREFIX = "PENCHANT_"
 _LEAST_KEY_CHARACTERS = 16

@@ -7,7 +7,7 @@ import numpy as np
 from penchant_models.data import Events, Flags, Keys, Kind, dense
 from penchant_models.features import places
 from penchant_models.feedback import NOTHING_LIKED, likings
-from penchant_models.model import TrainingError
+from penchant_models.run import TrainingError
 
 VISIT_GAP = 1_800  # seconds without a click, after which the next one opens a new visit
 _RARE_REPEATS = 0.05

@@ -1,29 +1,21 @@
 """The contract that every model keeps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, unnest
+from penchant_models.run import Run
 from penchant_models.trend import DEFAULT_EVIDENCE
 from penchant_models.world import Basis, ItemTable, World
 
-Device = Literal["auto", "cpu", "cuda"]
 Source = Literal["personal", "attributes", "similar", "trending", "newest", "explore", "pinned", "baseline"]
 WINDOW = 1_000  # the most recent events of a user that a model is given when serving
 PASSED_WINDOW = 200  # likewise of their impressions
-
-
-class TrainingError(Exception):
-    """Training cannot give a usable model. The message is for the user and says what to change."""
-
-    @classmethod
-    def diverged(cls) -> Self:
-        return cls("Training diverged. Lower the learning rate or raise the regularization.")
 
 
 @dataclass(frozen=True)
@@ -49,36 +41,6 @@ class Traits:
     resumes: bool = False  # whether training can start from an earlier version
     together: bool = False  # whether it knows which items are had together
     rough_scan: int = 0  # if `scan` only approximates `score`: how many of its best items are scored
-
-
-@dataclass
-class Run:
-    """One training's surroundings. `report` takes the share done, and raises to cancel."""
-
-    wanted: Device = "auto"
-    report: Callable[[float], None] = lambda done: None
-    devices: set[str] = field(default_factory=set)  # those used so far, by any part
-    rehearse_gpu: bool = False  # takes the GPU's way through torch, but on the CPU
-    earlier: "Model[Any] | None" = None  # a version of the same model and data, to start from
-    clock: Callable[[], float] = lambda: 0.0  # seconds. Without one, a time budget rests on estimates.
-    learning: str = ""  # the name of the model or member that is being fitted
-    curves: dict[str, list[float]] = field(default_factory=dict)  # by that name: each epoch's held-out error
-
-    @property
-    def device(self) -> str:
-        return "cuda" if "cuda" in self.devices else "cpu"
-
-    def part(self, start: float, end: float) -> "Run":
-        """For a step that stands for this stretch of the whole."""
-        return replace(self, report=lambda done: self.report(start + done * (end - start)))
-
-    def on_gpu(self, *, present: bool, remedy: str) -> bool:
-        """Decides where to train, and records it."""
-        if self.wanted == "cuda" and not present:
-            raise TrainingError(f"The device is set to cuda, but no GPU can be used. {remedy}")
-        chosen = present and self.wanted != "cpu"
-        self.devices.add("cuda" if chosen else "cpu")
-        return chosen
 
 
 class Taste(NamedTuple):

@@ -9,7 +9,8 @@ import numpy as np
 
 from penchant_models.data import Arrays, Snapshot
 from penchant_models.learning.devices import require_cuda
-from penchant_models.model import Model, Params, Run, TrainingError
+from penchant_models.model import Model, Params
+from penchant_models.run import Run, TrainingError
 from penchant_models.trend import best_evidence
 
 MODELS = {

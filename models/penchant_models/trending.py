@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from penchant_models.data import Floats, Keys, Snapshot, User
-from penchant_models.model import Model, Params, Run, Taste, Traits, Tuned
+from penchant_models.model import Model, Params, Taste, Traits, Tuned
+from penchant_models.run import Run
 from penchant_models.world import World
 
 

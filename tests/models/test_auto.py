@@ -12,8 +12,8 @@ from penchant_models.data import UNKNOWN, Item, Snapshot, User
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.past import Past
 from penchant_models.evaluation.splits import Plan
-from penchant_models.model import Run
 from penchant_models.ranking import Query, Ranker
+from penchant_models.run import Run
 from penchant_models.shelf import Listing
 from tests.support import news
 from tests.support.arrays import Hobbies, add, events_of, fit, snapshot_of, top, world_of

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
 from penchant_models.data import Item, User
-from penchant_models.model import TrainingError
 from penchant_models.neural.cclfm_head import Cases, Head
 from penchant_models.neural.convolution import convolve, feature_count, spectra
+from penchant_models.run import TrainingError
 from tests.support import news
 from tests.support.arrays import Hobbies, add, fit, snapshot_of, top, world_of
 from tests.support.hobbies import GEAR

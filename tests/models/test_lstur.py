@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from penchant_models.clicks import Clicks, click_rows
 from penchant_models.data import Item, Snapshot
 from penchant_models.features import Description
-from penchant_models.model import Run, TrainingError
 from penchant_models.neural.emphasis import emphasis
 from penchant_models.neural.fields import Fields
 from penchant_models.neural.lstur_network import Articles, TitleEncoder
 from penchant_models.neural.titles import Titles
+from penchant_models.run import Run, TrainingError
 from tests.support import news
 from tests.support.arrays import add, events_of, fit, snapshot_of, top, world_of
 from tests.support.news import ARTICLES, reader

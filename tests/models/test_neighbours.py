@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from penchant_models.data import Item, Snapshot, unnest
 from penchant_models.factorization.liked import Liked, noise
-from penchant_models.model import Run, TrainingError
 from penchant_models.neighbours import runs
 from penchant_models.neighbours.ease import Ease, EaseParams
 from penchant_models.neighbours.links import Links
+from penchant_models.run import Run, TrainingError
 from tests.support import news
 from tests.support.arrays import Hobbies, add, events_of, fit, snapshot_of, top, world_of
 from tests.support.news import reader

@@ -55,7 +55,7 @@ def evaluate(
     from penchant_models import registry
     from penchant_models.evaluation.exam import Exam
     from penchant_models.evaluation.splits import Plan
-    from penchant_models.model import Run
+    from penchant_models.run import Run
 
     if plot and (plot.suffix.lower() not in _PLOT_ENDINGS or not plot.parent.is_dir()):
         raise Invalid(

@@ -12,8 +12,9 @@ from penchant_models.bundle import BundleError, EncoderMark
 from penchant_models.data import Floats, Snapshot
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.splits import Plan
-from penchant_models.model import Model, Run
+from penchant_models.model import Model
 from penchant_models.registry import restore
+from penchant_models.run import Run
 
 _SPARED_SHARE, _LEAST_SPARED, _MOST_SPARED = 0.02, 50, 2_000  # events
 _STANDARD_ERRORS, _LEAST_LOSS = 2.33, 0.03

@@ -13,7 +13,8 @@ from penchant_models.data import Snapshot
 from penchant_models.evaluation import tuning
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.splits import Plan
-from penchant_models.model import Params, Run, TrainingError
+from penchant_models.model import Params
+from penchant_models.run import Run, TrainingError
 
 # A version serves users whose events keep coming, which is what a replay imitates.
 AS_SERVED = Plan("replay", test_share=0.1, most_lists=1_000)

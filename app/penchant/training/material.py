@@ -11,7 +11,7 @@ from penchant_models.bundle import EncoderMark
 from penchant_models.data import Snapshot
 from penchant_models.feedback import Signals
 from penchant_models.learning.devices import torch_device
-from penchant_models.model import Run
+from penchant_models.run import Run
 
 
 class Material(NamedTuple):

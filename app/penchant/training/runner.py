@@ -16,7 +16,7 @@ from penchant.training import judging, material
 from penchant.training.incumbent import Incumbent
 from penchant_models import registry
 from penchant_models.bundle import Manifest
-from penchant_models.model import Run, TrainingError
+from penchant_models.run import Run, TrainingError
 
 _BEAT_SECONDS = 0.5
 

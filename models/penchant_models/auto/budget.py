@@ -4,7 +4,7 @@ import numpy as np
 
 from penchant_models.auto.params import AutoParams
 from penchant_models.data import Kind, Snapshot
-from penchant_models.model import Run
+from penchant_models.run import Run
 
 # What things cost on two cores, in seconds. Sizes follow from these, so a seed repeats unless time runs out.
 _QUESTION, _QUESTION_AND_ITEM = 3.5e-3, 4e-8

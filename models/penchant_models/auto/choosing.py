@@ -11,7 +11,7 @@ from penchant_models.auto.replay import Cases
 from penchant_models.auto.weighing import list_metrics, losses, plain_blend, weigh
 from penchant_models.data import Flags, Floats
 from penchant_models.learning.devices import torch_device
-from penchant_models.model import Run
+from penchant_models.run import Run
 
 _LEAST_MEASURED = 100  # cases
 _LEAST_FOR_NETWORK = 3_000

@@ -10,10 +10,11 @@ from penchant_models.auto.budget import Budget
 from penchant_models.auto.parts import packed
 from penchant_models.data import Array, Kind, Snapshot, nest
 from penchant_models.factorization.als import Als, AlsParams
-from penchant_models.model import Model, Run
+from penchant_models.model import Model
 from penchant_models.neighbours import runs
 from penchant_models.neighbours.ease import Ease, EaseParams
 from penchant_models.registry import model_type
+from penchant_models.run import Run
 
 _FOLLOWS_REACH, _LINKS = 10, 100
 

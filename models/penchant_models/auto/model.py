@@ -12,8 +12,9 @@ from penchant_models.auto.panel import Panel
 from penchant_models.auto.params import AutoParams
 from penchant_models.auto.parts import Parts
 from penchant_models.data import Arrays, Floats, Item, Keys, Kind, Snapshot, User, nest, unnest
-from penchant_models.model import Model, Run, Source, Taste, Traits
+from penchant_models.model import Model, Source, Taste, Traits
 from penchant_models.neighbours.contents import Contents
+from penchant_models.run import Run
 from penchant_models.world import Basis, ItemTable, World
 
 _MOST_GROWTH, _MOST_SECONDS = 1.3, 7 * 86_400  # since a blend was learned, within which it is kept

@@ -16,7 +16,8 @@ from penchant_models.auto.replay import Cases, Replay
 from penchant_models.clicks import click_rows
 from penchant_models.data import Arrays, Events, Kind, Snapshot
 from penchant_models.evaluation.past import Past
-from penchant_models.model import Model, Run
+from penchant_models.model import Model
+from penchant_models.run import Run
 from penchant_models.trend import Trend
 from penchant_models.world import World
 

@@ -8,7 +8,8 @@ from penchant_models import registry
 from penchant_models.data import Snapshot
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.splits import Plan
-from penchant_models.model import Params, Run, TrainingError, Tuned
+from penchant_models.model import Params, Tuned
+from penchant_models.run import Run, TrainingError
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution

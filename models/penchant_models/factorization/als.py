@@ -8,7 +8,8 @@ from pydantic import Field
 from penchant_models.data import Arrays, Floats, Keys, Snapshot, User
 from penchant_models.factorization.base import FactorModel
 from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed, noise
-from penchant_models.model import Params, Run, Tuned
+from penchant_models.model import Params, Tuned
+from penchant_models.run import Run
 from penchant_models.world import Basis, World
 
 _RESUMED_ITERATIONS = 4

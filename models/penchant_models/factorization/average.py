@@ -14,7 +14,8 @@ from penchant_models.factorization.rating import (
     placed_ratings,
     user_vectors,
 )
-from penchant_models.model import Params, Run, Traits, Tuned
+from penchant_models.model import Params, Traits, Tuned
+from penchant_models.run import Run
 from penchant_models.world import World
 
 

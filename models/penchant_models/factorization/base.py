@@ -9,7 +9,8 @@ import numpy as np
 
 from penchant_models.data import Array, Arrays, Flags, Floats, Item, Keys, Snapshot, User, nest, unnest
 from penchant_models.features import Description
-from penchant_models.model import Model, P, Taste, TrainingError
+from penchant_models.model import Model, P, Taste
+from penchant_models.run import TrainingError
 from penchant_models.side import SideMap
 from penchant_models.world import Basis, World
 

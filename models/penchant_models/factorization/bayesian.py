@@ -8,7 +8,8 @@ from pydantic import Field
 from penchant_models.factorization.latent import Fitted, LatentModel
 from penchant_models.factorization.solvers.problem import Problem, Terms
 from penchant_models.factorization.time_terms import BINS
-from penchant_models.model import Params, Run, Traits, Tuned
+from penchant_models.model import Params, Traits, Tuned
+from penchant_models.run import Run
 
 
 class BayesianParams(Params, frozen=True):

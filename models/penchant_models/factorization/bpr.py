@@ -8,7 +8,8 @@ from pydantic import Field
 from penchant_models.data import Arrays, Snapshot, User
 from penchant_models.factorization.base import FactorModel
 from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed
-from penchant_models.model import Params, Run, Tuned
+from penchant_models.model import Params, Tuned
+from penchant_models.run import Run
 from penchant_models.world import World
 
 _RIVALS = 128  # items that a user's choices are held against when their vector is adjusted

@@ -21,7 +21,8 @@ from penchant_models.factorization.solvers.problem import (
 from penchant_models.factorization.time_terms import BINS, Calendar, day_of
 from penchant_models.features import Description, Vocabulary
 from penchant_models.feedback import Pairs, latest_ratings
-from penchant_models.model import P, Run, Taste
+from penchant_models.model import P, Taste
+from penchant_models.run import Run
 from penchant_models.world import World
 
 _ROUNDING = 1e-5

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from penchant_models.data import Events, Floats, Keys
 from penchant_models.feedback import NOTHING_LIKED, Pairs, likings
-from penchant_models.model import Run, TrainingError
+from penchant_models.run import Run, TrainingError
 from penchant_models.world import World
 
 

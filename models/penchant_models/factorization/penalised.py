@@ -8,7 +8,8 @@ from penchant_models.factorization.latent import Fitted, LatentModel
 from penchant_models.factorization.solvers import penalties
 from penchant_models.factorization.solvers.minimise import Solver, minimise
 from penchant_models.factorization.solvers.problem import Problem
-from penchant_models.model import Params, Run, Tuned
+from penchant_models.model import Params, Tuned
+from penchant_models.run import Run
 
 
 class DescentParams(Params, frozen=True):

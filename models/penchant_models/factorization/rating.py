@@ -7,7 +7,8 @@ import numpy as np
 from penchant_models.data import Array, Events, Floats, Keys, Kind, dense
 from penchant_models.factorization.base import FactorModel
 from penchant_models.feedback import Pairs, latest_ratings, usual_range
-from penchant_models.model import P, Taste, TrainingError, Traits
+from penchant_models.model import P, Taste, Traits
+from penchant_models.run import TrainingError
 from penchant_models.world import World
 
 _BIAS_ROUNDS = 8

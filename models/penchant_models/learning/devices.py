@@ -3,7 +3,7 @@
 import ctypes
 import sys
 
-from penchant_models.model import Run
+from penchant_models.run import Run
 
 _REMEDY = "Install an NVIDIA driver and a CUDA build of PyTorch, or set the device to auto."
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Protocol
 
-from penchant_models.model import Run, TrainingError
+from penchant_models.run import Run, TrainingError
 
 _LEAST_PATIENCE, _MOST_PATIENCE = 4, 12
 _STEADY_ROWS = 20_000  # held rows, below which their error is noisy and is given longer

@@ -11,7 +11,7 @@ from typing import ClassVar
 import torch
 
 from penchant_models.learning.stopping import learn
-from penchant_models.model import Run, TrainingError
+from penchant_models.run import Run, TrainingError
 
 _NO_ROOM = "The GPU ran out of memory. Use fewer factors, or set the device to cpu."
 _STEPS_AN_EPOCH = 100

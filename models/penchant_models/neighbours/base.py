@@ -9,8 +9,9 @@ import numpy as np
 from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, nest, unnest
 from penchant_models.factorization.als import Als, AlsParams
 from penchant_models.feedback import likings
-from penchant_models.model import Model, Params, Run, Source, Taste
+from penchant_models.model import Model, Params, Source, Taste
 from penchant_models.neighbours.links import Links
+from penchant_models.run import Run
 from penchant_models.tallies import pick
 from penchant_models.world import Basis, ItemTable, World
 

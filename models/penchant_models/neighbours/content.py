@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from penchant_models.data import Array, Arrays, Floats, Item, Keys, Snapshot, nest, unnest
-from penchant_models.model import Run, TrainingError, Tuned
+from penchant_models.model import Tuned
 from penchant_models.neighbours.base import MEMORY, TiedModel, TiedParams
 from penchant_models.neighbours.contents import Contents
+from penchant_models.run import Run, TrainingError
 from penchant_models.world import Basis, ItemTable, World
 
 _NOTHING_DESCRIBED = "content needs items with a title, text, category, tags or attributes. Send those first."

@@ -8,9 +8,10 @@ from pydantic import Field
 
 from penchant_models.data import Arrays, Floats, Snapshot
 from penchant_models.factorization.liked import Liked, noise
-from penchant_models.model import Run, TrainingError, Tuned
+from penchant_models.model import Tuned
 from penchant_models.neighbours.base import MEMORY, LinkModel, TiedParams
 from penchant_models.neighbours.links import Links
+from penchant_models.run import Run, TrainingError
 
 _ROWS_AT_ONCE = 512
 

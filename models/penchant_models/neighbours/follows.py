@@ -5,9 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 from penchant_models.data import Arrays, Snapshot
-from penchant_models.model import Run, Tuned
+from penchant_models.model import Tuned
 from penchant_models.neighbours import runs
 from penchant_models.neighbours.base import MEMORY, LinkModel, TiedParams
+from penchant_models.run import Run
 
 
 class FollowsParams(TiedParams, frozen=True):

@@ -17,7 +17,8 @@ from penchant_models.factorization.rating import (
     user_vectors,
 )
 from penchant_models.features import Sparse
-from penchant_models.model import Params, Run, Taste, Tuned
+from penchant_models.model import Params, Taste, Tuned
+from penchant_models.run import Run
 from penchant_models.world import Basis, World
 
 _BIAS_DAMPING = 5.0

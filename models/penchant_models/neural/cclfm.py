@@ -24,10 +24,11 @@ from penchant_models.factorization.liked import Liked, liked_and_placed
 from penchant_models.factorization.rating import Rated, Scale, placed_ratings
 from penchant_models.features import Description
 from penchant_models.learning.devices import torch_device
-from penchant_models.model import Run, Taste, TrainingError, Traits
+from penchant_models.model import Taste, Traits
 from penchant_models.neural.cclfm_head import Cases, Head
 from penchant_models.neural.cclfm_params import CclfmParams
 from penchant_models.neural.fields import Fields
+from penchant_models.run import Run, TrainingError
 from penchant_models.world import World
 
 _PROBES = 512  # items that stand for the whole catalogue

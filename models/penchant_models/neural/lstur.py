@@ -10,10 +10,10 @@ from penchant_models.data import Arrays, Flags, Floats, Item, Snapshot, User, ne
 from penchant_models.factorization.base import FactorModel
 from penchant_models.features import TOPICS, Description, places
 from penchant_models.learning.devices import torch_device
-from penchant_models.model import Run, TrainingError
 from penchant_models.neural.fields import Fields
 from penchant_models.neural.lstur_params import LsturParams
 from penchant_models.neural.titles import Lexicon
+from penchant_models.run import Run, TrainingError
 from penchant_models.world import World
 
 _AT_ONCE = 2_048

@@ -8,7 +8,7 @@ import numpy as np
 from penchant_models.data import Array, Floats, Keys
 from penchant_models.factorization.solvers.problem import CONSTANT, Problem, Unknowns
 from penchant_models.factorization.solvers.sides import NO_COLUMN, NO_TABLE, Side, all_cores
-from penchant_models.model import Run
+from penchant_models.run import Run
 
 _BURN_IN = 0.15
 _STRETCHES = 8  # within one, the factors barely turn, so their means can stand for its draws

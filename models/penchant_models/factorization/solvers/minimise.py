@@ -7,7 +7,7 @@ from penchant_models.factorization.solvers.problem import Problem, Unknowns
 from penchant_models.factorization.solvers.start import Start
 from penchant_models.learning.devices import torch_device
 from penchant_models.learning.stopping import learn
-from penchant_models.model import Run
+from penchant_models.run import Run
 
 Solver = Literal["sgd", "als"]
 _ADAM_PACE = 0.25  # of the learning rate of plain descent
