@@ -4,7 +4,7 @@ import numpy as np
 
 from penchant_models.compiled import serving_kernel
 from penchant_models.data import Floats, Keys
-from penchant_models.tallies import tally
+from penchant_models.tallies import add_up
 
 _SAME_ITEM, _NEXT, _PREVIOUS = range(3)
 _REACH = 4  # steps
@@ -38,7 +38,7 @@ def unchain(pairs: Keys, chains: Keys, of_user: Keys, of_item: Keys, start: int,
 @serving_kernel("i2 i2 i1 int i1 f2 i1")
 def around(
     pairs: Keys, chains: Keys, of_item: Keys, first: int, items: Keys, weights: Floats, most: Keys
-) -> tuple[Keys, Floats]:
+) -> tuple[Keys, Floats, Keys]:
     room, width, count = 0, weights.shape[1], 0
     for limit in most:
         room += 2 * _REACH * limit
@@ -60,7 +60,7 @@ def around(
         for entry in range(begun, count):
             for column in range(2 * width):
                 values[entry, column] /= seen + _DOUBT
-    return tally(keys[:count], values[:count])
+    return add_up(keys[:count], values[:count])
 
 
 @serving_kernel("f2 i1 int f1 i1")

@@ -115,6 +115,14 @@ def dense(keys: Keys) -> tuple[Keys, Keys]:
     return np.flatnonzero(present).astype(np.int32), (np.cumsum(present, dtype=np.int32) - 1)[keys]
 
 
+def distinct(keys: Keys) -> Keys:
+    """In order. `np.unique` takes several times as long over a few keys, or over some sorted runs."""
+    keys = np.sort(keys, kind="stable" if len(keys) > 10_000 else None)
+    firsts = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=firsts[1:])
+    return keys[firsts]
+
+
 def nest(prefix: str, arrays: Arrays) -> dict[str, Array]:
     """The arrays under names that start with `prefix.`, so that several parts can share one bundle."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, unnest
+from penchant_models.index.scope import Scope, scan_in_turns
 from penchant_models.run import Run
 from penchant_models.trend import DEFAULT_EVIDENCE
 from penchant_models.world import Basis, ItemTable, World
@@ -40,7 +41,7 @@ class Traits:
     timed: bool = False  # whether `at` moves its predictions
     resumes: bool = False  # whether training can start from an earlier version
     together: bool = False  # whether it knows which items are had together
-    rough_scan: int = 0  # if `scan` only approximates `score`: how many of its best items are scored
+    rough_scan: int = 0  # if `scan` only approximates `score`: how many of its best items are retrieved
 
 
 class Taste(NamedTuple):
@@ -58,7 +59,8 @@ class Model(ABC, Generic[P]):
 
     Arrays named `item.*` have one row an item. They are read through `World.items`, which also holds
     the rows of items added since training. `scan` and `score` are asked only about tastes that the
-    model made, and their answers count only for items whose basis is not `NOTHING`.
+    model made, and their answers count only for items whose basis is not `NOTHING`. The tastes of one
+    call to `scan`, `retrieve` or `score` are all for `similar`, or none is.
     """
 
     traits: ClassVar[Traits] = Traits()
@@ -104,13 +106,21 @@ class Model(ABC, Generic[P]):
         return taste
 
     @abstractmethod
-    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
+    def scan(self, tastes: Sequence[Taste], at: float, world: World) -> Floats:
         """Every item's score for each taste, in a new array. Rounding may vary with the batch."""
 
+    def retrieve(
+        self, tastes: Sequence[Taste], at: float, scopes: Sequence[Scope], k: int, world: World
+    ) -> list[Keys]:
+        """For each taste, sorted items of its scope among which are its k best, or nearly all of those.
+
+        If it finds fewer than k, the ranker looks at every item.
+        """
+        depth = max(k, self.traits.rough_scan)
+        return scan_in_turns(lambda part: self.scan(tastes[part], at, world), scopes, depth)
+
     @abstractmethod
-    def score(
-        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
-    ) -> list[Floats]:
+    def score(self, tastes: Sequence[Taste], at: float, items: Sequence[Keys], world: World) -> list[Floats]:
         """For each taste, its own items' scores, which do not depend on what else is asked."""
 
     def rate(self, taste: Taste | None, at: float, items: Keys, world: World) -> Floats:
@@ -119,7 +129,7 @@ class Model(ABC, Generic[P]):
 
     def score_parts(self, taste: Taste, at: float, item: Keys, world: World) -> dict[str, float]:
         """Named terms that add up to one item's score."""
-        return {"match": float(self.score([taste], [at], [item], world)[0][0])}
+        return {"match": float(self.score([taste], at, [item], world)[0][0])}
 
     def directions(self, items: Keys, world: World) -> Floats:
         """A row for each stored item, whose products are cosines. Zeros stand for an unplaced one."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from penchant_models.data import Column, Flags, Floats, Keys
 
+_NEWEST = 300
+
 
 class Listing(NamedTuple):
     key: int
@@ -27,6 +29,7 @@ class Shelf:
         self._codes: dict[str | None, int] = {None: 0}
         self._open: Flags = np.zeros(0, bool)
         self._open_from = self._open_until = 0.0
+        self._newest: Keys | None = None
 
     def __len__(self) -> int:
         return len(self._listed.rows)
@@ -67,7 +70,20 @@ class Shelf:
             published, expires = self._published.rows, self._expires.rows
             self._open = self._listed.rows & (published <= at) & (at < expires)
             self._open.flags.writeable = False
-            turns = np.concatenate([published, expires])
-            self._open_from = float(turns.max(where=turns <= at, initial=-np.inf))
-            self._open_until = float(turns.min(where=turns > at, initial=np.inf))
+            self._open_from = max(
+                float(turns[turns <= at].max(initial=-np.inf)) for turns in (published, expires)
+            )
+            self._open_until = min(
+                float(turns[turns > at].min(initial=np.inf)) for turns in (published, expires)
+            )
+            self._newest = None
         return self._open
+
+    def newest(self, at: float) -> Keys:
+        """Some hundreds of the open items that were published last, in no order."""
+        shown = self.open_at(at)
+        if self._newest is None:
+            keys = shown.nonzero()[0]
+            first = max(0, len(keys) - _NEWEST)
+            self._newest = keys[np.argpartition(self.published[keys], first)[first:]] if first else keys
+        return self._newest

@@ -1,12 +1,39 @@
-"""Compiled sums over sparse rows. Their cost follows the entries touched, not the size of the catalogue.
+"""Compiled sums over sparse rows. Their cost follows the entries touched, not the size of the catalogue."""
 
-A tally is some distinct keys, and a row of values for each.
-"""
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from penchant_models.compiled import kernel, serving_kernel
-from penchant_models.data import Floats, Keys
+from penchant_models.data import Array, Arrays, Floats, Keys
+
+
+class Tally(NamedTuple):
+    """Some distinct keys, and a row of values for each."""
+
+    keys: Keys
+    values: Floats
+    table: Keys  # a hash table of places in `keys`
+
+    @classmethod
+    def of(cls, keys: Keys, values: Floats) -> Self:
+        """Adds up the rows that have the same key."""
+        return cls(*add_up(keys, values))
+
+    @classmethod
+    def within(cls, arrays: Arrays, name: str) -> Self:
+        return cls(arrays[name + ".keys"], arrays[name + ".values"], arrays[name + ".table"])
+
+    def named(self, name: str) -> dict[str, Array]:
+        return {name + ".keys": self.keys, name + ".values": self.values, name + ".table": self.table}
+
+    def pick(self, wanted: Keys) -> Floats:
+        """The rows for these keys, and zeros where it has none."""
+        return _pick(*self, wanted.astype(np.int32, copy=False))
+
+    def match(self, wanted: Keys, weights: Floats) -> Floats:
+        """For each row of wanted keys, the weighed sum of the rows for them."""
+        return _match(*self, wanted, weights)
 
 
 @kernel
@@ -19,45 +46,61 @@ def _table(entries: int) -> Keys:
 
 @kernel
 def _slot(table: Keys, keys: Keys, key: int) -> int:
-    """Where a hash table of places in `keys` has this key, or would put it."""
-    slot = (key * 2654435761 >> 16) & (len(table) - 1)
-    while table[slot] >= 0 and keys[table[slot]] != key:
-        slot = (slot + 1) & (len(table) - 1)
-    return slot
+    """Where the table has this key, or would put it. Unsigned indices need no test for their sign."""
+    last = np.uint64(len(table) - 1)
+    slot = np.uint64(key * 2654435761 >> 16) & last
+    while table[slot] >= 0 and keys[np.uint64(table[slot])] != key:
+        slot = (slot + np.uint64(1)) & last
+    return slot  # type: ignore[return-value]
 
 
-@serving_kernel("i1 f2")
-def tally(keys: Keys, values: Floats) -> tuple[Keys, Floats]:
-    """Adds up the rows that have the same key."""
-    table, distinct, sums, count = _table(len(keys)), np.empty_like(keys), np.zeros_like(values), 0
+@kernel
+def _enter(table: Keys, distinct: Keys, count: int, keys: Keys, places: Keys) -> int:
+    """Writes each key's place among the distinct ones, of which there were `count`. Gives their new count."""
     for n in range(len(keys)):
         slot = _slot(table, distinct, keys[n])
         if table[slot] < 0:
-            table[slot], distinct[count] = count, keys[n]
+            table[slot], distinct[np.uint64(count)] = count, keys[n]
             count += 1
-        for column in range(values.shape[1]):
-            sums[table[slot], column] += values[n, column]
-    return distinct[:count], sums[:count]
+        places[n] = table[slot]
+    return count
+
+
+@serving_kernel("i1 f2")
+def add_up(keys: Keys, values: Floats) -> tuple[Keys, Floats, Keys]:
+    table, distinct, places = _table(len(keys)), np.empty_like(keys), np.empty(len(keys), np.uint32)
+    count = _enter(table, distinct, 0, keys, places)
+    sums = np.zeros((count, values.shape[1]), np.float32)
+    for column in range(values.shape[1]):
+        for n in range(len(keys)):
+            sums[places[n], column] += values[n, column]
+    return distinct[:count], sums, table
 
 
 @serving_kernel("l1 i1 f1 i1 f2")
 def spread(
     starts: Keys, targets: Keys, strengths: Floats, sources: Keys, weights: Floats
-) -> tuple[Keys, Floats]:
+) -> tuple[Keys, Floats, Keys]:
     """The tally of these rows of a sparse matrix, once for each column of weights."""
-    count = 0
-    for source in sources:
-        if source + 1 < len(starts):
-            count += starts[source + 1] - starts[source]
-    keys, values, count = np.empty(count, np.int32), np.empty((count, weights.shape[1]), np.float32), 0
+    edges = np.zeros(len(sources) + 1, np.int64)
     for n, source in enumerate(sources):
-        if source + 1 < len(starts):
-            for entry in range(starts[source], starts[source + 1]):
-                keys[count] = targets[entry]
-                for column in range(weights.shape[1]):
-                    values[count, column] = strengths[entry] * weights[n, column]
-                count += 1
-    return tally(keys, values)
+        edges[n + 1] = edges[n] + (starts[source + 1] - starts[source] if source + 1 < len(starts) else 0)
+    table, distinct, count = _table(edges[-1]), np.empty(edges[-1], np.int32), 0
+    places = np.empty(edges[-1], np.uint32)
+    for n, source in enumerate(sources):
+        if edges[n + 1] > edges[n]:
+            count = _enter(
+                table, distinct, count, targets[starts[source] : starts[source + 1]], places[edges[n] :]
+            )
+    sums = np.zeros((count, weights.shape[1]), np.float32)
+    for n, source in enumerate(sources):
+        for column in range(weights.shape[1]):
+            weight = weights[n, column]
+            if weight != 0 and edges[n + 1] > edges[n]:
+                own, gains = places[edges[n] : edges[n + 1]], strengths[starts[source] :]
+                for entry in range(len(own)):
+                    sums[own[entry], column] += weight * gains[entry]
+    return distinct[:count], sums, table
 
 
 @serving_kernel("l1 i1 f1 i1 f1 f1!")
@@ -70,12 +113,36 @@ def scatter(
             out[targets[entry]] += strengths[entry] * weights[n]
 
 
-@serving_kernel("i1 f2 i2 f2")
-def match(keys: Keys, values: Floats, wanted: Keys, weights: Floats) -> Floats:
-    """For each row of wanted keys, the weighed sum of the tally's rows for them."""
-    table, sums = _table(len(keys)), np.zeros((len(wanted), values.shape[1]), np.float32)
-    for n, key in enumerate(keys):
-        table[_slot(table, keys, key)] = n
+@serving_kernel("f2 f1")
+def totals(values: Floats, weights: Floats) -> Floats:
+    """`values @ weights`, at which BLAS is slow for so few columns."""
+    sums = np.zeros(len(values), np.float32)
+    for column, weight in enumerate(weights):
+        for n in range(len(values)):
+            sums[n] += weight * values[n, column]
+    return sums
+
+
+@serving_kernel("i1 f2 f1 f1!")
+def add_totals(keys: Keys, values: Floats, weights: Floats, out: Floats) -> None:
+    for n, total in enumerate(totals(values, weights)):
+        out[np.uint32(keys[n])] += total
+
+
+@serving_kernel("i1 f2 i1 i1")
+def _pick(keys: Keys, values: Floats, table: Keys, wanted: Keys) -> Floats:
+    rows = np.zeros((len(wanted), values.shape[1]), np.float32)
+    for n, key in enumerate(wanted):
+        found = table[_slot(table, keys, key)]
+        if found >= 0:
+            for column in range(values.shape[1]):
+                rows[n, column] = values[found, column]
+    return rows
+
+
+@serving_kernel("i1 f2 i1 i2 f2")
+def _match(keys: Keys, values: Floats, table: Keys, wanted: Keys, weights: Floats) -> Floats:
+    sums = np.zeros((len(wanted), values.shape[1]), np.float32)
     for row in range(len(wanted)):
         for n in range(wanted.shape[1]):
             found = table[_slot(table, keys, wanted[row, n])] if weights[row, n] else -1
@@ -83,8 +150,3 @@ def match(keys: Keys, values: Floats, wanted: Keys, weights: Floats) -> Floats:
                 for column in range(values.shape[1]):
                     sums[row, column] += weights[row, n] * values[found, column]
     return sums
-
-
-def pick(keys: Keys, values: Floats, wanted: Keys) -> Floats:
-    """The tally's rows for these keys, and zeros where it has none."""
-    return match(keys, values, wanted.astype(np.int32)[:, None], np.ones((len(wanted), 1), np.float32))

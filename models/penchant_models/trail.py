@@ -1,8 +1,13 @@
 """The newest clicks of all users, which show what follows what before any training has seen it."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from penchant_models.data import UNKNOWN, Column, Events, Floats, Keys
+
+if TYPE_CHECKING:
+    from penchant_models.tallies import Tally
 
 LENGTH = 100_000  # clicks
 SPANS = np.array([20, 200, 1_500, 8_000], np.float32)  # half-lives, counted in clicks
@@ -42,17 +47,16 @@ class Trail:
             column.resize(kept + len(times))
             column.rows[kept:] = rows
 
-    def around(self, items: Keys, weights: Floats, most: Keys) -> tuple[Keys, Floats]:
+    def around(self, items: Keys, weights: Floats, most: Keys) -> "Tally":
         """A tally of what users chose soon after these items and, in further columns, soon before.
 
         Of each item the newest `most` clicks count, as shares of their number.
         """
-        from penchant_models import chains
+        from penchant_models import chains, tallies
 
         first = self._chain()
-        return chains.around(
-            self._pairs.rows, self._chains.rows, self._of_item.rows, first, items, weights, most
-        )
+        rows = self._pairs.rows, self._chains.rows, self._of_item.rows
+        return tallies.Tally(*chains.around(*rows, first, items, weights, most))
 
     def heat(self, items: Keys) -> tuple[Floats, Keys]:
         """Each item's clicks, decayed over each of the `SPANS`, and how many clicks ago its last one was."""

@@ -12,6 +12,7 @@ HALF_LIVES = np.array([0.25 * HOUR, HOUR, 6 * HOUR, 24 * HOUR, 7 * 24 * HOUR, 30
 DEFAULT_EVIDENCE = 1_000.0
 _MOST_DOUBLINGS = 500  # well within the range of a float64
 _AT_ONCE = 50_000
+_LEADERS = 200  # at each half-life
 _EVIDENCES = (DEFAULT_EVIDENCE, 3_000.0, 10_000.0, 300.0, 100.0, 30.0)
 _REPLAYED_EVENTS, _REPLAY_STEPS, _REPLAY_LEAD = 10_000, 200, 100_000
 
@@ -27,7 +28,10 @@ class Trend:
         self._shown = Column(np.zeros((0, len(HALF_LIVES))))
         self._totals = np.zeros(len(HALF_LIVES))
         self.trail = Trail()
+        self.edition = 0  # rises whenever the counts change
         self._origin = self._newest = -1e12
+        self._leaders: Keys | None = None
+        self._bars = np.zeros(len(HALF_LIVES))
 
     def grow(self, size: int) -> None:
         self._counts.grow(size)
@@ -37,15 +41,19 @@ class Trend:
             gained = self._count(self._counts, clicks, np.log2(1 + clicks.strength.astype(float)))
             self._totals += gained
             self.trail.add(clicks)
+            if self._leaders is not None:
+                risen = (self.counts[clicks.item] > self._bars).any(axis=1)
+                self._leaders = np.union1d(self._leaders, clicks.item[risen])
         if (shown := events.kind == Kind.IMPRESSION).any():
             self._count(self._shown, events[shown], np.ones(shown.sum()))
 
     def _count(self, counts: Column, events: Events, weights: Floats) -> Floats:
         counts.grow(int(events.item.max()) + 1)
+        self.edition += 1
         self._newest = max(self._newest, float(events.time.max()))
         if self._newest - self._origin > _MOST_DOUBLINGS * HALF_LIVES[0]:
             decay = self._decay(self._newest)
-            for held in (self._counts.rows, self._shown.rows, self._totals):
+            for held in (self._counts.rows, self._shown.rows, self._totals, self._bars):
                 held *= decay
             self._origin = self._newest
         total = np.zeros(len(HALF_LIVES))
@@ -75,6 +83,16 @@ class Trend:
     def counts(self) -> Floats:
         """One row an item, to be multiplied by a `mix`."""
         return self._counts.rows
+
+    def leaders(self) -> tuple[Keys, Floats]:
+        """The sorted items that lead at any half-life, and a row of counts that no other item exceeds."""
+        if self._leaders is None:
+            self._leaders = np.flatnonzero(self.counts[:, -1]).astype(np.int32)
+        if len(self._leaders) > (len(HALF_LIVES) + 1) * _LEADERS:
+            counts = self.counts[self._leaders].T
+            self._bars = np.maximum(self._bars, [np.partition(row, -_LEADERS)[-_LEADERS] for row in counts])
+            self._leaders = self._leaders[(self._bars < counts.T).any(axis=1)]
+        return self._leaders, self._bars
 
     def exposure(self, items: Keys, at: float) -> tuple[Floats, Floats] | None:
         """These items' decayed counts of liking and of impressions; None if nothing was ever shown."""

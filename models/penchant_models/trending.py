@@ -41,10 +41,8 @@ class Trending(Model[TrendingParams]):
     def encode_similar(self, items: Keys, world: World) -> None:
         return None
 
-    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
+    def scan(self, tastes: Sequence[Taste], at: float, world: World) -> Floats:
         return np.zeros((len(tastes), len(world.shelf)), np.float32)
 
-    def score(
-        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
-    ) -> list[Floats]:
+    def score(self, tastes: Sequence[Taste], at: float, items: Sequence[Keys], world: World) -> list[Floats]:
         return [np.zeros(len(keys), np.float32) for keys in items]

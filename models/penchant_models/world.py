@@ -71,6 +71,12 @@ class ItemTable:
         for name, part in self.parts.items():
             part.put(keys, unnest(name, arrays))
         arrays = {name: rows for name, rows in arrays.items() if "." not in name}
+        # Most changes, such as a new price, leave an item's rows as they were trained.
+        moved = (keys >= self._trained_size) | (self._slots.rows[keys] != UNKNOWN)
+        for name, rows in arrays.items():
+            differs = self._trained[name][keys[~moved]] != rows[~moved]
+            moved[~moved] = differs.any(axis=tuple(range(1, rows.ndim)))
+        keys, arrays = keys[moved], {name: rows[moved] for name, rows in arrays.items()}
         unslotted = keys[self._slots.rows[keys] == UNKNOWN]
         used = len(self._added_keys.rows)
         self._slots.rows[unslotted] = used + np.arange(len(unslotted))
@@ -92,6 +98,13 @@ class ItemTable:
         """The rows of any stored items, with zeros where the basis is `NOTHING`."""
         rows: Array = self.take(name, keys) * (self.basis[keys] != Basis.NOTHING)[:, None]
         return rows
+
+    def products(self, name: str, vectors: Floats, keys: Keys) -> Floats:
+        """Each vector's product with these items' rows, which does not depend on what else is asked."""
+        from penchant_models.index.loops import products
+
+        rows = self._trained[name], self._added[name].rows, self._slots.rows
+        return products(*rows, vectors.astype(np.float32, copy=False), keys.astype(np.int32, copy=False))
 
     def dot(self, name: str, vectors: Floats) -> Floats:
         """Each vector's product with every item's row."""

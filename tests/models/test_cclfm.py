@@ -46,7 +46,7 @@ def test_a_served_score_is_the_papers_formula_on_vectors_of_unequal_length():
     assert len(x) != len(y)
     np.testing.assert_array_equal(x[:32], model.arrays["users.ids"][3])
     expected = direct(x, y, len(h)).clip(-1, 1) @ h + model.arrays["bias"]
-    assert model.score([taste], [0], [np.array([7])], world)[0] == pytest.approx([expected], abs=1e-5)
+    assert model.score([taste], 0, [np.array([7])], world)[0] == pytest.approx([expected], abs=1e-5)
 
 
 @pytest.mark.parametrize("logistic", [False, True])

@@ -24,7 +24,7 @@ english = news.reading()
 
 
 def scores(model, world, user, items):
-    return model.score([model.encode_user(user, world)], [0], [np.array(items)], world)[0]
+    return model.score([model.encode_user(user, world)], 0, [np.array(items)], world)[0]
 
 
 def favoured_topic(model, data, user):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from penchant_models import trail
-from penchant_models.tallies import pick, tally
+from penchant_models.tallies import Tally
 from tests.support.arrays import events_of
 
 ITEMS = np.arange(6, dtype=np.int32)
@@ -17,12 +17,12 @@ clicks = st.tuples(st.integers(0, 3), st.integers(0, 4), st.integers(0, 9))
 def test_a_tally_adds_up_each_key(entries):
     keys, values = np.array(entries, np.int32).reshape(-1, 2).T.copy()
     wanted = np.array([32, 5, 2**31 - 1, 0, 32])
-    found = pick(*tally(keys, values.astype(np.float32)[:, None]), wanted)
+    found = Tally.of(keys, values.astype(np.float32)[:, None]).pick(wanted)
     assert found[:, 0].tolist() == [values[keys == key].sum() for key in wanted]
 
 
 def around(made, item):
-    return pick(*made.around(ITEMS[[item]], np.ones((1, 1), np.float32), np.array([99], np.int32)), ITEMS)
+    return made.around(ITEMS[[item]], np.ones((1, 1), np.float32), np.array([99], np.int32)).pick(ITEMS)
 
 
 def counted(rows, item):

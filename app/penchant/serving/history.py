@@ -11,7 +11,7 @@ from penchant.records.data import DEFAULT_TYPE
 from penchant.store.arrays import Histories
 from penchant.store.dialects import from_json
 from penchant.store.revisions import UserMark
-from penchant_models.data import NO_KEYS, UNKNOWN, Array, Keys, User
+from penchant_models.data import NO_KEYS, UNKNOWN, Array, Keys, User, distinct
 from penchant_models.feedback import Log, Signals
 from penchant_models.model import PASSED_WINDOW, WINDOW
 
@@ -81,7 +81,7 @@ class History(msgspec.Struct, frozen=True, array_like=True):
         for code in set(log.type.tolist()):
             name, of_type = log.types[code], log.type == code
             before = np.frombuffer(had[name], np.int32) if name in had else NO_KEYS
-            had[name] = _union(before, rows["item"][of_type]).tobytes()
+            had[name] = distinct(np.append(before, rows["item"][of_type])).tobytes()
             rows["type"][of_type] = list(had).index(name)
         rows = np.concatenate([self._events(), rows])
         rows = rows[np.argsort(rows["time"], kind="stable")[-WINDOW:]]
@@ -91,12 +91,6 @@ class History(msgspec.Struct, frozen=True, array_like=True):
     def _events(self) -> Array:
         planes = np.frombuffer(zlib.decompress(self.window) if self.window else b"", np.uint8)
         return np.frombuffer(planes.reshape(_EVENT.itemsize, -1).T.tobytes(), _EVENT)
-
-
-def _union(ordered: Keys, more: Keys) -> Keys:
-    keys = np.sort(np.concatenate([ordered, more]), kind="stable")
-    distinct: Keys = keys[np.append(True, keys[1:] != keys[:-1])]
-    return distinct
 
 
 STRANGER = History()

@@ -62,11 +62,11 @@ class Replica:
             self._put(changes.items)
             for live in self.versions.values():
                 live.take_in(changes.items, self._cache)
+            self._rankers.clear()
         self.counts.add(changes.events, changes.revision)
         if changes.revision.erasure != self.revision.erasure:
             self._cache.clear_own()
         self.revision = changes.revision
-        self._rankers.clear()
 
     def install(self, live: Live, changed: Sequence[ItemRow]) -> None:
         """Swaps a version in. `changed` holds the items that it has not taken in yet."""

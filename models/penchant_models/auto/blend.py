@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Blend(NamedTuple):
     """A weighed sum, plus a small network. Its fields are arrays when serving and tensors in training.
@@ -20,7 +22,8 @@ class Blend(NamedTuple):
     last: Any
 
     def __call__(self, features: Any) -> Any:
-        return features @ self.fixed + self.within(features.clip(self.low, self.high))
+        held = np.maximum(features, self.low)
+        return features @ self.fixed + self.within(np.minimum(held, self.high, out=held))
 
     def within(self, features: Any) -> Any:
         hidden = (features @ self.first + self.first_bias).clip(min=0)

@@ -1,16 +1,17 @@
 """The members that need no training: they read the user's own events and the live counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 import penchant_models.chains  # noqa: F401  (compiled with the model, and not within its first request)
 from penchant_models.auto.likeness import ALIKE, Likeness
-from penchant_models.auto.member import Feature, Member, TalliedMember
+from penchant_models.auto.member import Asked, Feature, Member, Search, TalliedMember, signed, softened
 from penchant_models.auto.parts import Parts
 from penchant_models.auto.recent import LAST, LONG, Recent
-from penchant_models.data import NO_KEYS, Arrays, Floats, Keys, Kind, User
-from penchant_models.tallies import pick, tally
+from penchant_models.data import Arrays, Floats, Keys, Kind, User, distinct
+from penchant_models.index.top import best
+from penchant_models.tallies import Tally
 from penchant_models.trail import SPANS
 from penchant_models.world import Basis, World
 
@@ -25,22 +26,21 @@ _EXPOSURES = [2, 5]  # half-lives
 _MOST_DISLIKES = 20
 
 
-def _lapse(seconds: Floats | float) -> Floats:
-    lapse: Floats = np.log1p(np.clip(seconds, 0, _LONGEST).astype(np.float32) / 300)
-    return lapse
+def _lapse(seconds: Floats) -> Floats:
+    return softened(np.minimum(np.maximum(seconds, 0), _LONGEST).astype(np.float32) / 300)
 
 
 def _shares(parts: Parts, counts: Floats, at: float, evidences: Floats, world: World) -> Floats:
     """Logarithms, which are 0 for an item without events."""
     scale = len(parts.als.arrays["item.basis"]) / _LEAST_SHARE
-    shares: Floats = np.log(((scale * world.trend.mix(at, evidences)) @ counts.T).astype(np.float32) + 1)
-    return shares
+    return softened(((scale * world.trend.mix(at, evidences)) @ counts.T).astype(np.float32))
 
 
 class Trending(Member):
     """An item's share of the latest events, and its age."""
 
     name, required = "trending", True
+    quota = 40
     features = (
         Feature("share of the last moments"),
         Feature("share of late", 0.45, retrieves=True),
@@ -54,27 +54,37 @@ class Trending(Member):
         *(Feature(f"heat over {span:.0f} clicks") for span in SPANS),
     )
 
-    def lift(
-        self, rows: Floats, states: Sequence[Arrays], at: Sequence[float], weights: Floats, world: World
-    ) -> None:
-        lifts = {}
-        for row, moment in zip(rows, at, strict=True):
-            if moment not in lifts:
-                shares = _shares(
-                    self.parts, world.trend.counts, moment, _EVIDENCES[_RETRIEVING_EVIDENCES], world
-                )
-                lift = weights[_RETRIEVING_EVIDENCES] @ shares + weights[5] * _lapse(
-                    moment - world.shelf.published
-                )
-                lifts[moment] = lift + (weights[6:8] @ _NOVELTY)[world.items.basis]
-            row += lifts[moment]
+    def lift(self, rows: Floats, states: Sequence[Arrays], at: float, weights: Floats, world: World) -> None:
+        rows += self._lifts(slice(None), at, weights, world)
 
-    def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
+    def nominate(self, search: Search, weights: Floats, count: int, world: World) -> Iterable[Keys]:
+        keys = distinct(
+            np.concatenate([world.trend.leaders()[0], world.shelf.newest(search.at)], dtype=np.int32)
+        )
+        lifts = self._lifts(keys, search.at, weights, world)
+        keys, lifts = best(keys, lifts, len(keys))
+        for scope in search.scopes:
+            if len(found := scope.foremost(keys, lifts, count)) < count:
+                # Few of the leaders pass a narrow filter.
+                own = scope.open.nonzero()[0].astype(np.int32)
+                found = scope.foremost(own, self._lifts(own, search.at, weights, world), count)
+            yield found
+
+    def _lifts(self, items: Keys | slice, at: float, weights: Floats, world: World) -> Floats:
+        shares = _shares(self.parts, world.trend.counts[items], at, _EVIDENCES[_RETRIEVING_EVIDENCES], world)
+        lifts: Floats = weights[_RETRIEVING_EVIDENCES] @ shares
+        lifts += weights[5] * _lapse(at - world.shelf.published[items])
+        lifts += (weights[6:8] @ _NOVELTY)[world.items.basis[items]]
+        return lifts
+
+    def describe(self, asked: Asked, world: World, out: Floats) -> None:
+        items, at = asked.items, asked.at
         out[:5] = _shares(self.parts, world.trend.counts.take(items, axis=0), at, _EVIDENCES, world)
-        out[5] = _lapse(at - world.shelf.published[items])
-        out[6:8] = _NOVELTY[:, world.items.basis[items]]
-        heat, since = world.trend.trail.heat(items)
-        out[8], out[9:] = np.log1p(since, dtype=np.float32), np.log1p(heat.T)
+        out[5] = _lapse(at - world.shelf.published.take(items))
+        out[6:8] = _NOVELTY.take(world.items.basis.take(items), axis=1)
+        heat, out[8] = world.trend.trail.heat(items)
+        out[9:] = heat.T
+        softened(out[8:])
 
 
 class Occasion(Member):
@@ -102,23 +112,30 @@ class Occasion(Member):
         if not len(recent.items):
             return {}
         sizes = np.log1p([len(recent.items), (recent.visits == 0).sum(), recent.visits[-1]])
-        pause = _lapse(recent.times[0] - recent.times[1] if len(recent.times) > 1 else _LONGEST)
-        return {"occasion": np.array([*sizes, pause, recent.times[0]])}
+        pause = _lapse(np.array([recent.times[0] - recent.times[1] if len(recent.times) > 1 else _LONGEST]))
+        return {"occasion": np.array([*sizes, *pause, recent.times[0]])}
 
-    def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
-        if (own := state.get("occasion")) is None:
+    def describe(self, asked: Asked, world: World, out: Floats) -> None:
+        if not (known := list(asked.having("occasion"))):
             return
-        out[:4], out[4] = own[:4, None], _lapse(at - own[4])
-        fame = _shares(self.parts, world.trend.counts[state["items"]], at, _EVIDENCES[-1:], world)
-        out[5:8] = (fame @ state["weights"]).T
-        published = np.maximum(world.shelf.published[np.append(items, state["items"][0])], -_LONGEST)
-        out[8] = np.arcsinh((published[:-1] - published[-1]).astype(np.float32) / 300)
+        own, had = np.array([state["occasion"] for state, _ in known]), [state["items"] for state, _ in known]
+        counts = world.trend.counts.take(np.concatenate(had), axis=0)
+        fames = _shares(self.parts, counts, asked.at, _EVIDENCES[-1:], world)[0]
+        own[:, 4], published = _lapse(asked.at - own[:, 4]), world.shelf.published
+        gaps, start = np.zeros(len(asked.items)), 0
+        for (state, span), numbers, items in zip(known, own, had, strict=True):
+            out[:5, span] = numbers[:, None]
+            out[5:8, span] = (fames[start : start + len(items)] @ state["weights"])[:, None]
+            gaps[span], start = max(published[items[0]], -_LONGEST), start + len(items)
+            out[8, span] = 1
+        gaps = np.maximum(published.take(asked.items), -_LONGEST) - gaps
+        out[8] *= signed(gaps.astype(np.float32) / 300)
 
 
 class Own(TalliedMember):
     """The items that the user had before."""
 
-    name = "own"
+    name, quota = "own", 25
     features = tuple(
         Feature(name, retrieves=True)
         for name in (
@@ -147,16 +164,16 @@ class Own(TalliedMember):
             "own.times": recent.times[newest],
         }
 
-    def tally(self, state: Arrays, at: float, world: World) -> tuple[Keys, Floats]:
+    def tally(self, state: Arrays, at: float, world: World) -> Tally:
         values = np.ones((len(state["own.items"]), len(self.features)), np.float32)
         values[:, 1:-1], values[:, -1] = state["own.counts"], _lapse(at - state["own.times"])
-        return state["own.items"], values
+        return Tally.of(state["own.items"], values)
 
 
 class Trail(TalliedMember):
     """What others have just been choosing around the user's latest items."""
 
-    name = "trail"
+    name, quota = "trail", 25
     features = (
         Feature("after the last", 0.3, retrieves=True),
         Feature("after the last few", 0.1, retrieves=True),
@@ -164,11 +181,12 @@ class Trail(TalliedMember):
         Feature("before the last few", 0.1, retrieves=True),
     )
 
-    def tally(self, state: Arrays, at: float, world: World) -> tuple[Keys, Floats]:
+    def tally(self, state: Arrays, at: float, world: World) -> Tally:
         latest = slice(len(_TRAIL_CLICKS))
-        weights = state["weights"][latest, LAST:LONG].astype(np.float32)
-        keys, shares = world.trend.trail.around(state["items"][latest], weights, _TRAIL_CLICKS)
-        return keys, np.log1p(200 * shares)
+        weights = 200 * state["weights"][latest, LAST:LONG]
+        found = world.trend.trail.around(state["items"][latest], weights, _TRAIL_CLICKS)
+        softened(found.values)
+        return found
 
 
 class Aversion(Member):
@@ -191,15 +209,15 @@ class Aversion(Member):
             if len(items)
         }
 
-    def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
-        if exposure := world.trend.exposure(items, at):
+    def describe(self, asked: Asked, world: World, out: Floats) -> None:
+        if exposure := world.trend.exposure(asked.items, asked.at):
             clicks, shown = (counts.T[_EXPOSURES] for counts in exposure)
-            out[:2] = -np.log1p(_USUAL_CLICK_RATE * shown / (clicks + _CLICKS_IN_DOUBT))
-        if len(passed := state.get("aversion.passed", NO_KEYS)):
-            out[2] = -np.log1p(pick(*tally(passed, np.ones((len(passed), 1), np.float32)), items)[:, 0])
-        if len(disliked := state.get("aversion.disliked", NO_KEYS)):
-            likeness = Likeness(self.parts)
-            each = likeness.score(
-                likeness.prepare(disliked, np.eye(len(disliked)), ALIKE, world), items, world
-            )
-            out[3] = -(each.max(axis=1, initial=0) ** 2)
+            out[:2] = -softened(_USUAL_CLICK_RATE * shown / (clicks + _CLICKS_IN_DOUBT))
+        for state, span in asked.having("aversion.passed"):
+            passed = state["aversion.passed"]
+            times = Tally.of(passed, np.ones((len(passed), 1), np.float32)).pick(asked.items[span])
+            out[2, span] = -softened(times[:, 0])
+        for state, span in asked.having("aversion.disliked"):
+            likeness, disliked = Likeness(self.parts), state["aversion.disliked"]
+            anchors = likeness.prepare(disliked, np.eye(len(disliked)), ALIKE, world)
+            out[3, span] = -(likeness.score(anchors, asked.items[span], world).max(axis=1, initial=0) ** 2)

@@ -1,16 +1,18 @@
 """What a member of the blend does: it describes any pair of a user and an item by a few numbers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from penchant_models.auto.parts import Parts
 from penchant_models.auto.recent import Recent
 from penchant_models.data import Array, Arrays, Floats, Keys, User
-from penchant_models.tallies import pick
-from penchant_models.world import Basis, ItemTable, World
+from penchant_models.index.scope import Scope
+from penchant_models.tallies import Tally, add_totals, totals
+from penchant_models.world import World
 
 
 class Feature(NamedTuple):
@@ -22,12 +24,29 @@ class Feature(NamedTuple):
     floor: float | None = None  # if set, the least weight. The feature then counts only by that weight.
 
 
-def products(table: ItemTable, name: str, vectors: Floats, items: Keys) -> Floats:
-    """One by one, so that none depends on what else is asked. An item that is not placed gets 0."""
-    found: Floats = np.vecdot(table.take(name, items), vectors[:, None]) * (
-        table.basis[items] != Basis.NOTHING
-    )
-    return found
+class Search(NamedTuple):
+    """Some users' prepared states, each with the items that their list may hold."""
+
+    states: Sequence[Arrays]
+    scopes: Sequence[Scope]
+    at: float
+
+
+class Asked(NamedTuple):
+    """Some users' prepared states, each with its own stretch of `items`."""
+
+    states: Sequence[Arrays]
+    spans: Sequence[slice]
+    items: Keys
+    at: float
+
+    @classmethod
+    def of(cls, states: Sequence[Arrays], items: Sequence[Keys], at: float) -> Self:
+        spans = [slice(*edge) for edge in pairwise(accumulate(map(len, items), initial=0))]
+        return cls(states, spans, np.concatenate(items, dtype=np.int32), at)
+
+    def having(self, name: str) -> Iterator[tuple[Arrays, slice]]:
+        return ((state, span) for state, span in zip(self.states, self.spans, strict=True) if name in state)
 
 
 class Member(ABC):
@@ -39,6 +58,7 @@ class Member(ABC):
     name: ClassVar[str]
     features: ClassVar[Sequence[Feature]]
     required: ClassVar[bool] = False
+    quota: ClassVar[int] = 0  # the candidates that it names for a top 10 from a large catalogue
 
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
@@ -51,14 +71,16 @@ class Member(ABC):
         """Adds what is too large to cache, or depends on the moment."""
         return
 
-    def lift(
-        self, rows: Floats, states: Sequence[Arrays], at: Sequence[float], weights: Floats, world: World
-    ) -> None:
+    def lift(self, rows: Floats, states: Sequence[Arrays], at: float, weights: Floats, world: World) -> None:
         """Adds the weighed sum of its features that retrieve, or something near, to every item's score."""
         return
 
+    def nominate(self, search: Search, weights: Floats, count: int, world: World) -> Iterable[Keys]:
+        """For each state, about so many of the items that `lift` would raise most."""
+        raise NotImplementedError
+
     @abstractmethod
-    def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
+    def describe(self, asked: Asked, world: World, out: Floats) -> None:
         """Writes a row for each feature, with a column for each item. `out` starts as zeros."""
 
 
@@ -66,16 +88,34 @@ class TalliedMember(Member):
     """Its features all retrieve, and are zero for all but a few items."""
 
     @abstractmethod
-    def tally(self, state: Arrays, at: float, world: World) -> tuple[Keys, Floats]: ...
+    def tally(self, state: Arrays, at: float, world: World) -> Tally: ...
 
     def prepare(self, state: dict[str, Array], at: float, world: World) -> None:
-        state[f"{self.name}.keys"], state[f"{self.name}.values"] = self.tally(state, at, world)
+        state |= self.tally(state, at, world).named(self.name)
 
-    def lift(
-        self, rows: Floats, states: Sequence[Arrays], at: Sequence[float], weights: Floats, world: World
-    ) -> None:
+    def lift(self, rows: Floats, states: Sequence[Arrays], at: float, weights: Floats, world: World) -> None:
         for row, state in zip(rows, states, strict=True):
-            row[state[f"{self.name}.keys"]] += state[f"{self.name}.values"] @ weights
+            add_totals(*Tally.within(state, self.name)[:2], weights, row)
 
-    def describe(self, state: Arrays, at: float, items: Keys, world: World, out: Floats) -> None:
-        out[:] = pick(state[f"{self.name}.keys"], state[f"{self.name}.values"], items).T
+    def nominate(self, search: Search, weights: Floats, count: int, world: World) -> Iterable[Keys]:
+        for state, scope in zip(search.states, search.scopes, strict=True):
+            keys, values, _ = Tally.within(state, self.name)
+            yield scope.foremost(keys, totals(values, weights), count)
+
+    def describe(self, asked: Asked, world: World, out: Floats) -> None:
+        for state, span in zip(asked.states, asked.spans, strict=True):
+            out[:, span] = Tally.within(state, self.name).pick(asked.items[span]).T
+
+
+def softened(values: Floats) -> Floats:
+    """log(1 + x) in place. `log1p` is five times slower, for digits that no score shows."""
+    values += 1
+    return np.log(values, out=values)
+
+
+def signed(values: Floats) -> Floats:
+    """arcsinh in place, likewise."""
+    sizes = np.sqrt(np.square(values) + 1)
+    sizes += np.abs(values)
+    np.copysign(np.log(sizes, out=sizes), values, out=values)
+    return values

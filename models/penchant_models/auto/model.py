@@ -1,6 +1,7 @@
 """The default model."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from penchant_models.auto.blend import Blend
 from penchant_models.auto.likeness import ALIKE, TOGETHER, Likeness
+from penchant_models.auto.member import Search
 from penchant_models.auto.panel import Panel
 from penchant_models.auto.params import AutoParams
 from penchant_models.auto.parts import Parts
 from penchant_models.data import Arrays, Floats, Item, Keys, Kind, Snapshot, User, nest, unnest
+from penchant_models.index.scope import Scope
 from penchant_models.model import Model, Source, Taste, Traits
 from penchant_models.neighbours.contents import Contents
 from penchant_models.run import Run
@@ -20,15 +23,18 @@ from penchant_models.world import Basis, ItemTable, World
 _MOST_GROWTH, _MOST_SECONDS = 1.3, 7 * 86_400  # since a blend was learned, within which it is kept
 _MOST_SHIFT = 0.1
 _LEAST_EVENTS_TO_RESUME = 20_000
+_CANDIDATES = 200  # for a top 10
+LEAST_NOMINATING = 20_000  # items
+_PAIRS_AT_ONCE = 3_000
 
 
 class Auto(Model[AutoParams]):
-    """A weighed sum of its members' scores picks 500 candidates, and a small network orders them.
+    """A weighed sum of its members' scores picks candidates, and a small network orders them.
 
     Both are learned from a replay of the newest events, with members that had not seen those.
     """
 
-    traits = Traits(timed=True, resumes=True, together=True, rough_scan=500)
+    traits = Traits(timed=True, resumes=True, together=True)
     params_type = AutoParams
 
     def __init__(self, params: AutoParams, arrays: Arrays) -> None:
@@ -37,6 +43,7 @@ class Auto(Model[AutoParams]):
         self._panel, self._likeness = Panel(self._parts, unnest("member", arrays)), Likeness(self._parts)
         # In double precision, so that the order of a sum does not show in a score.
         self._blend = Blend(*(arrays[f"blend.{name}"].astype(np.float64) for name in Blend._fields))
+        self._retrieval = arrays["blend.retrieval"].astype(np.float32)
 
     @classmethod
     def fit(cls, data: Snapshot, params: AutoParams, run: Run) -> Self:
@@ -128,32 +135,32 @@ class Auto(Model[AutoParams]):
             else Taste(taste.source, self._panel.prepare(taste.arrays, at, world))
         )
 
-    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
-        users = [n for n, taste in enumerate(tastes) if taste.source != "similar"]
-        rows = np.zeros((0, len(world.shelf)), np.float32)
-        if users:
-            states, weights = [tastes[n].arrays for n in users], self.arrays["blend.retrieval"]
-            rows = self._panel.scan(states, [at[n] for n in users], weights, world)
-        if len(users) == len(tastes):
-            return rows
-        of_users = iter(rows)
-        return np.array(
-            [
-                self._likeness.scan(t.arrays, world) if t.source == "similar" else next(of_users)
-                for t in tastes
-            ]
-        )
+    def scan(self, tastes: Sequence[Taste], at: float, world: World) -> Floats:
+        states = [taste.arrays for taste in tastes]
+        if tastes[0].source == "similar":
+            return np.array([self._likeness.scan(state, world) for state in states])
+        return self._panel.scan(states, at, self._retrieval, world)
 
-    def score(
-        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
-    ) -> list[Floats]:
-        return [self._score(*asked, world) for asked in zip(tastes, at, items, strict=True)]
+    def retrieve(
+        self, tastes: Sequence[Taste], at: float, scopes: Sequence[Scope], k: int, world: World
+    ) -> list[Keys]:
+        depth, states = max(1, k / 10) ** 0.5, [taste.arrays for taste in tastes]
+        if len(world.shelf) < LEAST_NOMINATING:
+            return super().retrieve(tastes, at, scopes, max(2 * k, int(depth * _CANDIDATES)), world)
+        if tastes[0].source == "similar":
+            count = max(2 * k, _CANDIDATES // 2)
+            return [self._likeness.nominate(*own, count, world) for own in zip(states, scopes, strict=True)]
+        return self._panel.nominate(Search(states, scopes, at), self._retrieval, max(depth, k / 40), world)
 
-    def _score(self, taste: Taste, at: float, items: Keys, world: World) -> Floats:
-        if taste.source == "similar":
-            return self._likeness.score(taste.arrays, items, world)[:, 0]
-        features = self._panel.describe(taste.arrays, at, items, world).astype(np.float64)
-        scores: Floats = self._blend(features.T).astype(np.float32)
+    def score(self, tastes: Sequence[Taste], at: float, items: Sequence[Keys], world: World) -> list[Floats]:
+        states, scores = [taste.arrays for taste in tastes], []
+        if tastes[0].source == "similar":
+            return [self._likeness.score(*own, world)[:, 0] for own in zip(states, items, strict=True)]
+        step = max(1, _PAIRS_AT_ONCE // max(1, *map(len, items)))
+        for start in range(0, len(states), step):
+            some = items[start : start + step]
+            found = self._blend(self._panel.describe(states[start : start + step], at, some, world).T)
+            scores += np.split(found.astype(np.float32), list(accumulate(map(len, some[:-1]))))
         return scores
 
     def score_parts(self, taste: Taste, at: float, item: Keys, world: World) -> dict[str, float]:
@@ -163,7 +170,7 @@ class Auto(Model[AutoParams]):
         """
         if taste.source == "similar":
             return super().score_parts(taste, at, item, world)
-        table = self._panel.describe(taste.arrays, at, np.append(item, world.items.sample()), world)
+        table = self._panel.describe([taste.arrays], at, [np.append(item, world.items.sample())], world)
         own, usual = table[:, 0].astype(np.float64), table[:, 1:].mean(axis=1, dtype=np.float64)
         edges = [0, *(columns.stop for columns in self._panel.columns.values())]
         before = np.arange(len(own)) < np.array(edges)[:, None]

@@ -6,10 +6,10 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from penchant_models.auto import live_members, trained_members
-from penchant_models.auto.member import Member
+from penchant_models.auto.member import Asked, Member, Search
 from penchant_models.auto.parts import Parts
 from penchant_models.auto.recent import Recent
-from penchant_models.data import Array, Arrays, Floats, Keys, User
+from penchant_models.data import Array, Arrays, Floats, Keys, User, distinct
 from penchant_models.world import World
 
 MEMBERS: tuple[type[Member], ...] = (
@@ -48,16 +48,26 @@ class Panel:
             member.prepare(prepared, at, world)
         return prepared
 
-    def scan(self, states: Sequence[Arrays], at: Sequence[float], weights: Floats, world: World) -> Floats:
+    def scan(self, states: Sequence[Arrays], at: float, weights: Floats, world: World) -> Floats:
         """Every item's rough score."""
         rows = np.zeros((len(states), len(world.shelf)), np.float32)
         for member in self.members:
             member.lift(rows, states, at, weights[self.columns[member.name]], world)
         return rows
 
-    def describe(self, state: Arrays, at: float, items: Keys, world: World) -> Floats:
-        """One row a feature, and one column an item."""
-        table = np.zeros((len(self.features), len(items)), np.float32)
+    def nominate(self, search: Search, weights: Floats, depth: float, world: World) -> list[Keys]:
+        """For each state, the sorted items that any member names, with `depth` times its quota."""
+        named = [
+            member.nominate(search, weights[self.columns[member.name]], int(depth * member.quota), world)
+            for member in self.members
+            if member.quota
+        ]
+        return [distinct(np.concatenate(own)) for own in zip(*named, strict=True)]
+
+    def describe(self, states: Sequence[Arrays], at: float, items: Sequence[Keys], world: World) -> Floats:
+        """One row a feature, and one column for each of each state's items."""
+        asked = Asked.of(states, items, at)
+        table = np.zeros((len(self.features), len(asked.items)), np.float32)
         for member in self.members:
-            member.describe(state, at, items, world, table[self.columns[member.name]])
+            member.describe(asked, world, table[self.columns[member.name]])
         return table

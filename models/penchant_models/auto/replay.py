@@ -75,10 +75,10 @@ class Replay:
         if len(question.shown):
             rivals, counts = self._drawn([question.shown], [PLACES - len(answers)])
         else:
-            rough = self._panel.scan([state], [at], retrieval, world)[0]
+            rough = self._panel.scan([state], at, retrieval, world)[0]
             rivals, counts = self._rivals(rough, np.flatnonzero(eligible), PLACES - len(answers))
         cases, n, size = self._cases, self._filled, len(answers) + len(rivals)
-        cases.features[n, :size] = self._panel.describe(state, at, np.append(answers, rivals), world).T
+        cases.features[n, :size] = self._panel.describe([state], at, [np.append(answers, rivals)], world).T
         cases.log_counts[n, :size] = np.append(np.zeros(len(answers)), np.log(counts))
         cases.wanted[n, : len(answers)] = np.bincount(places, question.weights[possible])
         cases.user[n], cases.is_listed[n] = question.user, len(question.shown)

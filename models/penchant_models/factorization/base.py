@@ -3,17 +3,23 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from penchant_models.data import Array, Arrays, Flags, Floats, Item, Keys, Snapshot, User, nest, unnest
 from penchant_models.features import Description
+from penchant_models.index.scope import Scope, scan_in_turns
+from penchant_models.index.top import shortlist
 from penchant_models.model import Model, P, Taste
 from penchant_models.run import TrainingError
 from penchant_models.side import SideMap
 from penchant_models.world import Basis, World
 
+if TYPE_CHECKING:
+    from penchant_models.index.blocks import Blocks
+
+_LEAST_INDEXED, _TRIED = 20_000, 128  # items, and queries that an index is set up for
 _DAMPING = 0.5  # of the median length, added to each item's, so that barely known items resemble little
 
 
@@ -21,6 +27,16 @@ class FactorModel(Model[P]):
     """Scores by one product. Biases are the last columns of both vectors, against ones in the other."""
 
     bias_columns: ClassVar[int] = 0
+    indexed: ClassVar[bool] = True  # whether the vectors alone pick the candidates
+
+    def __init__(self, params: P, arrays: Arrays) -> None:
+        super().__init__(params, arrays)
+        self._blocks: dict[bool, Blocks] = {}  # by whether they are for `similar`
+        for similar, name in enumerate(("blocks", "similar_blocks")):
+            if own := unnest(name, arrays):
+                from penchant_models.index import blocks
+
+                self._blocks[bool(similar)] = blocks.Blocks(**own)
 
     @abstractmethod
     def fold_in(self, user: User, world: World) -> Arrays | None:
@@ -50,7 +66,22 @@ class FactorModel(Model[P]):
         vectors[item_keys] = item_vectors
         warm = np.isin(np.arange(len(vectors)), item_keys)
         rows = cls(params, arrays)._item_rows(data.items, vectors, warm)
-        return cls(params, arrays | nest("item", rows))
+        return cls(params, arrays | nest("item", rows) | cls._indexes(rows, user_vectors, params.seed))
+
+    @classmethod
+    def _indexes(cls, rows: Arrays, users: Floats, seed: int) -> dict[str, Array]:
+        """One for users' vectors and one for `similar`, which scales the items' own."""
+        if not cls.indexed or len(keys := np.flatnonzero(rows["basis"] != Basis.NOTHING)) < _LEAST_INDEXED:
+            return {}
+        from penchant_models.index.blocks import Blocks
+
+        dice, vectors = np.random.default_rng(seed), rows["vector"][keys]
+        items = rows["vector"][dice.choice(np.flatnonzero(rows["basis"] == Basis.EVENTS), _TRIED)]
+        personal = Blocks.fit(keys, vectors, dice.choice(users, _TRIED) if len(users) else items, seed)
+        vectors *= rows["shortness"][keys]
+        items[:, items.shape[1] - cls.bias_columns :] = 0
+        similar = Blocks.fit(keys, vectors, items, seed)
+        return nest("blocks", personal._asdict()) | nest("similar_blocks", similar._asdict())
 
     @classmethod
     def fit_placing(cls, items: Sequence[Item], vectors: Floats, seed: int) -> Arrays:
@@ -116,16 +147,41 @@ class FactorModel(Model[P]):
             return {"match": parts["match"] - biases, "biases": biases}
         return parts
 
-    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
-        scores = world.items.dot("vector", np.array(list(map(self.vector_at, tastes, at))))
-        if similar := [row for row, taste in enumerate(tastes) if taste.source == "similar"]:
-            scores[similar] *= world.items.dot("shortness", np.ones((1, 1), np.float32))
-        return scores
+    def scan(self, tastes: Sequence[Taste], at: float, world: World) -> Floats:
+        vectors = np.array([self.vector_at(taste, at) for taste in tastes])
+        return _scan(vectors, tastes[0].source == "similar", world)
 
-    def score(
-        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
-    ) -> list[Floats]:
-        return [self._score(*asked, world) for asked in zip(tastes, at, items, strict=True)]
+    @property
+    def is_indexed(self) -> bool:
+        return bool(self._blocks)
+
+    def retrieve(
+        self, tastes: Sequence[Taste], at: float, scopes: Sequence[Scope], k: int, world: World
+    ) -> list[Keys]:
+        if not self.is_indexed:
+            return super().retrieve(tastes, at, scopes, k, world)
+        vectors, depth = (
+            np.array([self.vector_at(taste, at) for taste in tastes]),
+            max(k, self.traits.rough_scan),
+        )
+        return self.nearest(vectors, scopes, depth, world, similar=tastes[0].source == "similar")
+
+    def nearest(
+        self, vectors: Floats, scopes: Sequence[Scope], k: int, world: World, *, similar: bool = False
+    ) -> list[Keys]:
+        """As `retrieve`, for any vectors. Items that are not as they were trained are always looked at."""
+        blocks, table, found = self._blocks.get(similar), world.items, []
+        if blocks is None or (effort := blocks.effort_for(k)) is None:
+            return scan_in_turns(lambda part: _scan(vectors[part], similar, world), scopes, k)
+        for vector, keys in zip(vectors, blocks.search(vectors, table.added, scopes, effort), strict=True):
+            scores = table.products("vector", vector[None], keys)[0]
+            if similar:
+                scores *= table.take("shortness", keys)[:, 0]
+            found.append(np.sort(keys[shortlist(scores, k)]))
+        return found
+
+    def score(self, tastes: Sequence[Taste], at: float, items: Sequence[Keys], world: World) -> list[Floats]:
+        return [self._score(taste, at, keys, world) for taste, keys in zip(tastes, items, strict=True)]
 
     def vector_at(self, taste: Taste, at: float) -> Floats:
         return taste.arrays["vector"]
@@ -149,3 +205,10 @@ class FactorModel(Model[P]):
     @cached_property
     def _item_map(self) -> SideMap:
         return SideMap(unnest("item_map", self.arrays))
+
+
+def _scan(vectors: Floats, similar: bool, world: World) -> Floats:
+    scores = world.items.dot("vector", vectors)
+    if similar:
+        scores *= world.items.dot("shortness", np.ones((1, 1), np.float32))
+    return scores

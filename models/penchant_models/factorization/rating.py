@@ -137,5 +137,5 @@ class RatingModel(FactorModel[P]):
         else:
             standard += self.vector_at(taste, at) @ self.unknown_item()
         placed = world.items.placed(items)
-        standard[placed] = self.score([taste], [at], [items[placed]], world)[0]
+        standard[placed] = self.score([taste], at, [items[placed]], world)[0]
         return self.scale.rating(standard)

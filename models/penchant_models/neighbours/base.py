@@ -9,15 +9,17 @@ import numpy as np
 from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, nest, unnest
 from penchant_models.factorization.als import Als, AlsParams
 from penchant_models.feedback import likings
+from penchant_models.index.scope import Scope
 from penchant_models.model import Model, Params, Source, Taste
 from penchant_models.neighbours.links import Links
 from penchant_models.run import Run
-from penchant_models.tallies import pick
+from penchant_models.tallies import Tally
 from penchant_models.world import Basis, ItemTable, World
 
 _SKETCH = AlsParams(factors=16, iterations=8)
 _SKETCH_WEIGHT = 1e-3
 _LEAST_WEIGHT = 0.01
+_NOMINATED = 10  # for each place in a list
 MEMORY = "How much each earlier item of a user counts beside the next."
 
 
@@ -40,14 +42,18 @@ class TiedModel(Model[T]):
     def fit_ties(cls, data: Snapshot, params: T, run: Run) -> Arrays: ...
 
     @abstractmethod
-    def ties(self, items: Keys, weights: Floats, world: World) -> tuple[Keys, Floats]:
+    def ties(self, items: Keys, weights: Floats, world: World) -> Tally:
         """A tally, with one column, that `scan_ties` and `score_ties` read."""
 
-    def scan_ties(self, keys: Keys, values: Floats, row: Floats, world: World) -> None:
-        row[keys] += values[:, 0]
+    def scan_ties(self, ties: Tally, row: Floats, world: World) -> None:
+        row[ties.keys] += ties.values[:, 0]
 
-    def score_ties(self, keys: Keys, values: Floats, items: Keys, world: World) -> Floats:
-        return pick(keys, values, items)[:, 0]
+    def score_ties(self, ties: Tally, items: Keys, world: World) -> Floats:
+        return ties.pick(items)[:, 0]
+
+    def nominate(self, ties: Tally, scope: Scope, count: int, world: World) -> Keys:
+        """The items with the strongest ties, without a look at the whole catalogue."""
+        return scope.foremost(ties.keys, ties.values.ravel(), count)
 
     @classmethod
     def fit(cls, data: Snapshot, params: T, run: Run) -> Self:
@@ -82,21 +88,30 @@ class TiedModel(Model[T]):
         return self._sketch.directions(items, world.parts["sketch"])
 
     def prepare(self, taste: Taste, at: float, world: World) -> Taste:
-        keys, values = self.ties(taste.arrays["items"], taste.arrays["weights"][:, None], world)
-        return Taste(taste.source, {**taste.arrays, "keys": keys, "values": values})
+        ties = self.ties(taste.arrays["items"], taste.arrays["weights"][:, None], world)
+        return Taste(taste.source, {**taste.arrays, **ties.named("ties")})
 
-    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
+    def scan(self, tastes: Sequence[Taste], at: float, world: World) -> Floats:
         rows = self._sketch.scan(tastes, at, world.parts["sketch"])
         for row, taste in zip(rows, tastes, strict=True):
-            self.scan_ties(taste.arrays["keys"], taste.arrays["values"], row, world)
+            self.scan_ties(Tally.within(taste.arrays, "ties"), row, world)
         return rows
 
-    def score(
-        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
-    ) -> list[Floats]:
+    def retrieve(
+        self, tastes: Sequence[Taste], at: float, scopes: Sequence[Scope], k: int, world: World
+    ) -> list[Keys]:
+        if not self._sketch.is_indexed:
+            return super().retrieve(tastes, at, scopes, k, world)
+        count, near = _NOMINATED * k, self._sketch.retrieve(tastes, at, scopes, k, world.parts["sketch"])
+        return [
+            np.union1d(keys, self.nominate(Tally.within(taste.arrays, "ties"), scope, count, world))
+            for taste, scope, keys in zip(tastes, scopes, near, strict=True)
+        ]
+
+    def score(self, tastes: Sequence[Taste], at: float, items: Sequence[Keys], world: World) -> list[Floats]:
         rows = self._sketch.score(tastes, at, items, world.parts["sketch"])
         for row, taste, keys in zip(rows, tastes, items, strict=True):
-            row += self.score_ties(taste.arrays["keys"], taste.arrays["values"], keys, world)
+            row += self.score_ties(Tally.within(taste.arrays, "ties"), keys, world)
         return rows
 
 
@@ -107,7 +122,7 @@ class LinkModel(TiedModel[T]):
         super().__init__(params, arrays)
         self._links = Links.of(unnest("ties", arrays))
 
-    def ties(self, items: Keys, weights: Floats, world: World) -> tuple[Keys, Floats]:
+    def ties(self, items: Keys, weights: Floats, world: World) -> Tally:
         return self._links.spread(items, weights)
 
 

@@ -7,10 +7,12 @@ import numpy as np
 from pydantic import Field
 
 from penchant_models.data import Array, Arrays, Floats, Item, Keys, Snapshot, nest, unnest
+from penchant_models.index.scope import Scope
 from penchant_models.model import Tuned
 from penchant_models.neighbours.base import MEMORY, TiedModel, TiedParams
 from penchant_models.neighbours.contents import Contents
 from penchant_models.run import Run, TrainingError
+from penchant_models.tallies import Tally
 from penchant_models.world import Basis, ItemTable, World
 
 _NOTHING_DESCRIBED = "content needs items with a title, text, category, tags or attributes. Send those first."
@@ -45,14 +47,17 @@ class Content(TiedModel[ContentParams]):
         sketch, rows = super().encode_items(items), self._contents.encode_items(items)
         return {**sketch, **nest("contents", rows), "basis": _either(sketch["basis"], rows["basis"])}
 
-    def ties(self, items: Keys, weights: Floats, world: World) -> tuple[Keys, Floats]:
+    def ties(self, items: Keys, weights: Floats, world: World) -> Tally:
         return self._contents.profile(items, weights, world.parts["contents"].items)
 
-    def scan_ties(self, keys: Keys, values: Floats, row: Floats, world: World) -> None:
-        self._contents.scan(keys, values, row, world.parts["contents"].items)
+    def scan_ties(self, ties: Tally, row: Floats, world: World) -> None:
+        self._contents.scan(ties, row, world.parts["contents"].items)
 
-    def score_ties(self, keys: Keys, values: Floats, items: Keys, world: World) -> Floats:
-        return self._contents.cosines(keys, values, items, world.parts["contents"].items)[:, 0]
+    def score_ties(self, ties: Tally, items: Keys, world: World) -> Floats:
+        return self._contents.cosines(ties, items, world.parts["contents"].items)[:, 0]
+
+    def nominate(self, ties: Tally, scope: Scope, count: int, world: World) -> Keys:
+        return self._contents.nominate(ties, scope, count, world.parts["contents"].items)
 
 
 def _either(first: Array, second: Array) -> Array:

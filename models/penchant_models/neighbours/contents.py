@@ -9,15 +9,17 @@ import scipy.sparse as sp
 
 from penchant_models.data import Array, Arrays, Floats, Item, Keys, nest, unnest
 from penchant_models.features import Description, Vocabulary
+from penchant_models.index.scope import Scope
 from penchant_models.meanings import Meanings
 from penchant_models.neighbours.links import Links
-from penchant_models.tallies import match, scatter, tally
+from penchant_models.tallies import Tally, scatter
 from penchant_models.world import Basis, ItemTable
 
 _MOST_FEATURES, _SPARE_FEATURES = 32, 4  # of one item
 _LEAST_BUCKETS, _MOST_BUCKETS = 2**14, 2**21
 _AT_ONCE = 50_000
 _MOST_SAMPLED = 200_000
+_MOST_HOLDERS, _MOST_READ = 1_000, 3_000  # items, for one feature and for all
 
 
 class Contents:
@@ -60,6 +62,10 @@ class Contents:
     def is_empty(self) -> bool:
         return not self.arrays["item.basis"].any()
 
+    @property
+    def has_meanings(self) -> bool:
+        return self._meanings.width > 0
+
     def item_table(self) -> ItemTable:
         return ItemTable(unnest("item", self.arrays))
 
@@ -84,23 +90,38 @@ class Contents:
         }
 
     @staticmethod
-    def profile(items: Keys, weights: Floats, table: ItemTable) -> tuple[Keys, Floats]:
+    def profile(items: Keys, weights: Floats, table: ItemTable) -> Tally:
         """The tally of these items' features, once for each column of weights."""
         features, own = table.take("features", items), table.take_or_zeros("weights", items)
         rows, places = np.nonzero(own)
-        return tally(features[rows, places], (own[rows, places, None] * weights[rows]).astype(np.float32))
+        return Tally.of(features[rows, places], (own[rows, places, None] * weights[rows]).astype(np.float32))
 
     @staticmethod
-    def cosines(features: Keys, values: Floats, items: Keys, table: ItemTable) -> Floats:
-        return match(features, values, table.take("features", items), table.take_or_zeros("weights", items))
+    def cosines(profile: Tally, items: Keys, table: ItemTable) -> Floats:
+        return profile.match(table.take("features", items), table.take_or_zeros("weights", items))
 
-    def scan(self, features: Keys, values: Floats, row: Floats, table: ItemTable) -> None:
+    def scan(self, profile: Tally, row: Floats, table: ItemTable) -> None:
         """Adds every item's product with a profile of one column."""
         if len(added := table.added):
-            changed = row[added] + self.cosines(features, values, added, table)[:, 0]
-        scatter(*self._index, features, values.ravel(), row)
+            changed = row[added] + self.cosines(profile, added, table)[:, 0]
+        scatter(*self._index, profile.keys, profile.values.ravel(), row)
         if len(added):
             row[added] = changed
+
+    def nominate(self, profile: Tally, scope: Scope, count: int, table: ItemTable) -> Keys:
+        """Items that match a profile of one column, by those weighty features that not too many items have.
+
+        Of the items that came after training, it looks at the latest.
+        """
+        order, starts = np.argsort(-profile.values[:, 0], kind="stable"), self._index.starts
+        holders = starts[profile.keys[order] + 1] - starts[profile.keys[order]]
+        is_rare = holders <= _MOST_HOLDERS
+        kept = order[is_rare & (np.cumsum(holders * is_rare) <= _MOST_READ)]
+        keys, sums, _ = self._index.spread(profile.keys[kept], profile.values[kept])
+        found = scope.foremost(keys, sums.ravel(), count)
+        if len(added := table.added[-_MOST_HOLDERS:]):
+            return np.append(found, scope.foremost(added, self.cosines(profile, added, table).ravel(), count))
+        return found
 
 
 def _tokens(vocabulary: Vocabulary, described: Sequence[Description]) -> tuple[Array, Array, Array]:

@@ -49,6 +49,7 @@ class Knn(RatingModel[KnnParams]):
     """
 
     params_type = KnnParams
+    indexed = False
 
     @classmethod
     def fit(cls, data: Snapshot, params: KnnParams, run: Run) -> Self:
@@ -92,16 +93,14 @@ class Knn(RatingModel[KnnParams]):
             weights = np.maximum(likeness[rows], 0)
         return {"vector": np.append(factors, [bias, 1]), "rows": rows, "weights": weights}
 
-    def scan(self, tastes: Sequence[Taste], at: Sequence[float], world: World) -> Floats:
+    def scan(self, tastes: Sequence[Taste], at: float, world: World) -> Floats:
         scores = super().scan(tastes, at, world)
         for row, taste in zip(scores, tastes, strict=True):
             if "rows" in taste.arrays:
                 row[self._rated_items] = self._by_neighbours(taste, self._rated_items)
         return scores
 
-    def score(
-        self, tastes: Sequence[Taste], at: Sequence[float], items: Sequence[Keys], world: World
-    ) -> list[Floats]:
+    def score(self, tastes: Sequence[Taste], at: float, items: Sequence[Keys], world: World) -> list[Floats]:
         scores = super().score(tastes, at, items, world)
         for row, taste, keys in zip(scores, tastes, items, strict=True):
             if "rows" in taste.arrays:

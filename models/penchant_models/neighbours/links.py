@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from penchant_models.data import Arrays, Floats, Keys
-from penchant_models.tallies import spread
+from penchant_models.tallies import Tally, spread
 
 
 class Links(NamedTuple):
@@ -24,6 +24,7 @@ class Links(NamedTuple):
         starts = np.append(0, np.cumsum(lengths, dtype=np.int64))
         return cls(starts, targets.astype(np.int32), strengths.astype(np.float32))
 
-    def spread(self, items: Keys, weights: Floats) -> tuple[Keys, Floats]:
+    def spread(self, items: Keys, weights: Floats) -> Tally:
         """The tally of these items' links, once for each column of weights."""
-        return spread(*self, items.astype(np.int32), np.ascontiguousarray(weights, np.float32))
+        items, weights = items.astype(np.int32, copy=False), np.ascontiguousarray(weights, np.float32)
+        return Tally(*spread(*self, items, weights))

@@ -41,7 +41,7 @@ def behind(ranker: Ranker, encode: Encode, own: Keys, at: float, items: Keys) ->
         """Over usual items, as a change that moves every score moves no rank."""
         if (taste := encode(without)) is None:
             return None
-        scores = model.score([model.prepare(taste, at, world)], [at], [asked], world)[0]
+        scores = model.score([model.prepare(taste, at, world)], at, [asked], world)[0]
         ahead: Floats = scores[: len(items)] - scores[len(items) :].mean()
         return ahead
 

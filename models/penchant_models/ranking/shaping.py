@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant_models.data import NO_KEYS, Floats, Keys
+from penchant_models.index.top import best
 from penchant_models.ranking.ranker import Entry, Query, Ranker
-from penchant_models.ranking.top import best
 
 _LEADERS = 500  # that diversity chooses among, beside as many from further down
 _SEARCHED = 20_000  # ranks, for the best items of each category
