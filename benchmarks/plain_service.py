@@ -9,11 +9,16 @@ import numpy as np
 import redis
 from fastapi import FastAPI
 
-FACTORS = 64
-
 app = FastAPI()
 cache = redis.from_url(os.environ["REDIS_URL"])
-catalogue = np.random.default_rng(0).normal(size=(int(os.environ["ITEMS"]), FACTORS)).astype(np.float32)
+catalogue = np.random.default_rng(0).standard_normal(
+    (int(os.environ["ITEMS"]), int(os.environ["FACTORS"])), np.float32
+)
+
+
+@app.get("/nothing")
+async def nothing() -> dict[str, bool]:
+    return {"done": True}
 
 
 @app.get("/v1/recommendations")

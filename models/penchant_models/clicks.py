@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.data import Events, Flags, Keys, Kind, dense
+from penchant_models.data import Events, Flags, Keys, Kind, dense, in_order
 from penchant_models.features import places
 from penchant_models.feedback import NOTHING_LIKED, likings
 from penchant_models.run import TrainingError
@@ -24,7 +24,7 @@ def click_rows(events: Events) -> Keys:
         liked = likings(events)
         pairs = events.user[rows].astype(np.int64) << 32 | events.item[rows]
         rows = rows[places(liked.user.astype(np.int64) << 32 | liked.item, pairs)[1]]
-    rows = rows[np.argsort(events.user[rows], kind="stable")]
+    rows = rows[in_order(events.user[rows])]
     kept = np.ones(len(rows), bool)
     kept[1:] = (np.diff(events.user[rows]) != 0) | (np.diff(events.item[rows]) != 0)
     return rows[kept]

@@ -115,6 +115,18 @@ def dense(keys: Keys) -> tuple[Keys, Keys]:
     return np.flatnonzero(present).astype(np.int32), (np.cumsum(present, dtype=np.int32) - 1)[keys]
 
 
+def in_order(keys: Keys) -> Keys:
+    """A stable `argsort` of keys from 0 on. With its place each makes one integer, and those sort faster."""
+    if len(keys) < 500:
+        return keys.argsort(kind="stable")
+    packed = keys.astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.sort()
+    packed &= 0xFFFFFFFF
+    return packed
+
+
 def distinct(keys: Keys) -> Keys:
     """In order. `np.unique` takes several times as long over a few keys, or over some sorted runs."""
     keys = np.sort(keys, kind="stable" if len(keys) > 10_000 else None)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.data import Array, Events, Flags, Floats, Keys, Kind
+from penchant_models.data import Array, Events, Flags, Floats, Keys, Kind, in_order
 
 DEFAULT_WEIGHTS = {"view": 0.5, "click": 1.0, "like": 2.0, "cart": 3.0, "purchase": 5.0, "rating": 1.0}
 NOTHING_LIKED = "No event shows that a user liked an item. Send clicks, purchases or good ratings first."
@@ -98,12 +98,11 @@ class Pairs(NamedTuple):
 
 def _runs(events: Events, rows: Keys) -> tuple[Keys, Keys]:
     """These rows grouped by user and item, oldest first within a pair, and where each pair starts."""
-    pair = events.user[rows].astype(np.int64) << 32 | events.item[rows]
-    order = np.argsort(pair, kind="stable")
-    pair = pair[order]
-    starts = np.ones(len(pair), bool)
-    starts[1:] = pair[1:] != pair[:-1]
-    return rows[order], np.flatnonzero(starts)
+    rows = rows[in_order(events.item[rows])]
+    rows = rows[in_order(events.user[rows])]
+    user, item, starts = events.user[rows], events.item[rows], np.ones(len(rows), bool)
+    starts[1:] = (item[1:] != item[:-1]) | (user[1:] != user[:-1])
+    return rows, starts.nonzero()[0]
 
 
 def latest_ratings(events: Events) -> Pairs:
@@ -126,8 +125,14 @@ def likings(events: Events) -> Pairs:
         return row >= 0, np.where(row >= 0, events.strength[row], 0)
 
     rated = kind == Kind.RATING
-    total = np.add.reduceat(np.where(rated, 0, np.maximum(strength, 0)), starts) + newest(rated)[1]
-    judged, verdict = newest(rated | (kind == Kind.DISLIKE) | (kind == Kind.LIKE) | (kind == Kind.PURCHASE))
-    liked = (total > 0) & (~judged | (verdict > 0))
+    total = np.add.reduceat(np.where(rated, 0, np.maximum(strength, 0)), starts)
+    if rated.any():
+        total = total + newest(rated)[1]
+    liked = total > 0
+    if (strength <= 0).any():
+        judged, verdict = newest(
+            rated | (kind == Kind.DISLIKE) | (kind == Kind.LIKE) | (kind == Kind.PURCHASE)
+        )
+        liked &= ~judged | (verdict > 0)
     last = np.maximum.reduceat(rows, starts)[liked]
     return Pairs(events.user[last], events.item[last], np.log2(1 + total[liked]), last)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant_models.data import Column, Flags, Floats, Keys
+from penchant_models.data import NO_KEYS, Column, Flags, Floats, Keys, distinct
 
-_NEWEST = 300
+_NEWEST, _WATCHED = 300, 2_000
 
 
 class Listing(NamedTuple):
@@ -19,7 +19,7 @@ class Listing(NamedTuple):
 
 
 class Shelf:
-    """Takes 21 bytes an item."""
+    """Takes 21 bytes an item. Neither a change nor the passing of time makes it read them all each time."""
 
     def __init__(self) -> None:
         self._listed = Column(np.zeros(0, bool))
@@ -29,6 +29,9 @@ class Shelf:
         self._codes: dict[str | None, int] = {None: 0}
         self._open: Flags = np.zeros(0, bool)
         self._open_from = self._open_until = 0.0
+        self._since = self._horizon = 0.0  # between which only the watched items open or close
+        self._watched = NO_KEYS
+        self._newer: Keys | None = None
         self._newest: Keys | None = None
 
     def __len__(self) -> int:
@@ -63,19 +66,24 @@ class Shelf:
             column.grow(max(keys) + 1)
             column.rows[keys] = values
         self._open_until = self._open_from
+        self._watched = np.append(self._watched, keys)
+        if len(self._watched) > 2 * _WATCHED:
+            self._watched, self._horizon = NO_KEYS, self._since
 
     def open_at(self, at: float) -> Flags:
         """Which items are listed, published and not expired. The same array is given while it holds."""
         if not self._open_from <= at < self._open_until:
-            published, expires = self._published.rows, self._expires.rows
-            self._open = self._listed.rows & (published <= at) & (at < expires)
-            self._open.flags.writeable = False
-            self._open_from = max(
-                float(turns[turns <= at].max(initial=-np.inf)) for turns in (published, expires)
-            )
-            self._open_until = min(
-                float(turns[turns > at].min(initial=np.inf)) for turns in (published, expires)
-            )
+            if self._since <= at < self._horizon:
+                shown = np.zeros(len(self), bool)
+                shown[: len(self._open)] = self._open
+                shown[self._watched] = self._are_open(self._watched, at)
+            else:
+                shown = self._are_open(slice(None), at)
+                self._watch(at)
+            shown.flags.writeable = False
+            turns = np.append(self.published[self._watched], self.expires[self._watched])
+            self._open_from = float(turns[turns <= at].max(initial=self._since))
+            self._open, self._open_until = shown, float(turns[turns > at].min(initial=self._horizon))
             self._newest = None
         return self._open
 
@@ -83,7 +91,22 @@ class Shelf:
         """Some hundreds of the open items that were published last, in no order."""
         shown = self.open_at(at)
         if self._newest is None:
-            keys = shown.nonzero()[0]
-            first = max(0, len(keys) - _NEWEST)
-            self._newest = keys[np.argpartition(self.published[keys], first)[first:]] if first else keys
+            if self._newer is None:
+                self._newer = self._latest(shown.nonzero()[0], 2 * _NEWEST)
+            keys = distinct(np.append(self._newer, self._watched))
+            self._newest = self._latest(keys[shown[keys]], _NEWEST)
         return self._newest
+
+    def _are_open(self, keys: Keys | slice, at: float) -> Flags:
+        return self.listed[keys] & (self.published[keys] <= at) & (at < self.expires[keys])
+
+    def _watch(self, at: float) -> None:
+        both = self.published, self.expires
+        self._since = max(float(turns[turns <= at].max(initial=-np.inf)) for turns in both)
+        coming = np.concatenate([turns[(at < turns) & (turns < np.inf)] for turns in both])
+        self._horizon = float(np.partition(coming, _WATCHED)[_WATCHED]) if len(coming) > _WATCHED else np.inf
+        soon = ((at < turns) & (turns < self._horizon) for turns in both)
+        self._watched, self._newer = np.logical_or(*soon).nonzero()[0], None
+
+    def _latest(self, keys: Keys, count: int) -> Keys:
+        return keys[np.argpartition(self.published[keys], -count)[-count:]] if len(keys) > count else keys

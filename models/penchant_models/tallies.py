@@ -37,17 +37,20 @@ class Tally(NamedTuple):
 
 
 @kernel
-def _table(entries: int) -> Keys:
+def _table(entries: int, bound: int) -> Keys:
+    """For keys below `bound`. If those are few, it has an odd length and is indexed by the key itself."""
     size = 16
     while size < 2 * entries:
         size *= 2
-    return np.full(size, -1, np.int32)
+    return np.full(size if 2 * size < bound else bound + 1 | 1, -1, np.int32)
 
 
 @kernel
 def _slot(table: Keys, keys: Keys, key: int) -> int:
     """Where the table has this key, or would put it. Unsigned indices need no test for their sign."""
     last = np.uint64(len(table) - 1)
+    if len(table) & 1:
+        return min(np.uint64(key), last)  # type: ignore[return-value]
     slot = np.uint64(key * 2654435761 >> 16) & last
     while table[slot] >= 0 and keys[np.uint64(table[slot])] != key:
         slot = (slot + np.uint64(1)) & last
@@ -59,16 +62,17 @@ def _enter(table: Keys, distinct: Keys, count: int, keys: Keys, places: Keys) ->
     """Writes each key's place among the distinct ones, of which there were `count`. Gives their new count."""
     for n in range(len(keys)):
         slot = _slot(table, distinct, keys[n])
-        if table[slot] < 0:
-            table[slot], distinct[np.uint64(count)] = count, keys[n]
-            count += 1
-        places[n] = table[slot]
+        # Without a branch, which would be guessed wrong half the time.
+        is_new = table[slot] < 0
+        table[slot] = places[n] = table[slot] + is_new * (count + 1)
+        distinct[np.uint64(count)] = keys[n]
+        count += is_new
     return count
 
 
 @serving_kernel("i1 f2")
 def add_up(keys: Keys, values: Floats) -> tuple[Keys, Floats, Keys]:
-    table, distinct, places = _table(len(keys)), np.empty_like(keys), np.empty(len(keys), np.uint32)
+    table, distinct, places = _table(len(keys), 2**31), np.empty_like(keys), np.empty(len(keys), np.uint32)
     count = _enter(table, distinct, 0, keys, places)
     sums = np.zeros((count, values.shape[1]), np.float32)
     for column in range(values.shape[1]):
@@ -77,15 +81,15 @@ def add_up(keys: Keys, values: Floats) -> tuple[Keys, Floats, Keys]:
     return distinct[:count], sums, table
 
 
-@serving_kernel("l1 i1 f1 i1 f2")
+@serving_kernel("l1 i1 f1 i1 f2 int")
 def spread(
-    starts: Keys, targets: Keys, strengths: Floats, sources: Keys, weights: Floats
+    starts: Keys, targets: Keys, strengths: Floats, sources: Keys, weights: Floats, bound: int
 ) -> tuple[Keys, Floats, Keys]:
-    """The tally of these rows of a sparse matrix, once for each column of weights."""
+    """The tally of these rows of a sparse matrix of `bound` columns, once for each column of weights."""
     edges = np.zeros(len(sources) + 1, np.int64)
     for n, source in enumerate(sources):
         edges[n + 1] = edges[n] + (starts[source + 1] - starts[source] if source + 1 < len(starts) else 0)
-    table, distinct, count = _table(edges[-1]), np.empty(edges[-1], np.int32), 0
+    table, distinct, count = _table(edges[-1], bound), np.empty(edges[-1], np.int32), 0
     places = np.empty(edges[-1], np.uint32)
     for n, source in enumerate(sources):
         if edges[n + 1] > edges[n]:

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,8 +58,18 @@ def test_a_list_is_what_sorting_every_eligible_item_gives(seed, size, k, data):
     assert ranker.order(query).tolist() == expected
 
 
-@given(st.lists(st.integers(0, 12)))
-def test_the_shelf_is_right_at_any_series_of_times(times):
-    shelf = Shelf()
-    shelf.put([Listing(0, True, 2, 5), Listing(1, True, 4, 9)])
-    assert [shelf.open_at(at).tolist() for at in times] == [[2 <= at < 5, 4 <= at < 9] for at in times]
+_MOMENTS = st.integers(0, 12)
+_LISTINGS = st.builds(Listing, st.integers(0, 9), st.booleans(), _MOMENTS, _MOMENTS | st.just(np.inf))
+
+
+@given(st.lists(_MOMENTS | _LISTINGS, max_size=60))
+def test_the_shelf_is_right_through_any_series_of_times_and_changes(steps):
+    shelf, held = Shelf(), {}
+    with patch("penchant_models.shelf._WATCHED", 2):
+        for step in steps:
+            if isinstance(step, Listing):
+                shelf.put([step])
+                held[step.key] = step
+                continue
+            expected = [key for key, one in sorted(held.items()) if one.listed and one[2] <= step < one[3]]
+            assert shelf.open_at(step).nonzero()[0].tolist() == sorted(shelf.newest(step)) == expected

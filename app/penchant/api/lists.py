@@ -2,13 +2,10 @@
 
 import msgspec
 from fastapi import APIRouter, Request, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from penchant.api.callers import check_request
-from penchant.api.problems import respond
 from penchant.api.queries import from_query, parameters_of
 from penchant.api.wiring import strict_router
-from penchant.errors import Problem
 from penchant.records import requests
 from penchant.records.answers import ListAnswer, ScoreAnswer, WhyAnswer
 from penchant.records.requests import RecommendationRequest, ScoreRequest, SimilarRequest, WhyRequest
@@ -59,20 +56,3 @@ async def get_why(http: Request) -> Response:
 async def _answer(http: Request, request: requests.Request) -> Response:
     answer = await http.scope["state"]["service"].answer(request, check_request(http.scope, request))
     return Response(msgspec.json.encode(answer), media_type="application/json")
-
-
-class Express:
-    """Calls the two busiest routes directly, as FastAPI's dispatch costs as much as the ranking itself."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-        self._routes = {"/v1/recommendations": get_recommendations, "/v1/similar": get_similar}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "GET" or (route := self._routes.get(scope["path"])) is None:
-            return await self._app(scope, receive, send)
-        try:
-            response = await route(Request(scope))
-        except Problem as problem:
-            response = respond(problem)
-        return await response(scope, receive, send)

@@ -10,7 +10,7 @@ from xxhash import xxh32_intdigest
 
 from penchant.store import revisions
 from penchant.store.database import Database
-from penchant.store.dialects import Among, Gathered, from_json, to_json
+from penchant.store.dialects import Among, Gathered, entries, from_json, to_json
 from penchant.store.items import ItemRow
 from penchant.store.revisions import Revision
 from penchant.store.tables import events, items, users
@@ -32,10 +32,10 @@ _LOG = select(*map(Gathered, events.c[tuple(_DTYPES)[:6]])).where(
 _LOG_WITH_LISTS = _LOG.add_columns(Gathered(events.c.recommendation_id))
 # Both spellings make the planner go user by user through the index, whatever its statistics say.
 _HISTORY_SOURCES = {
-    "postgresql": f"""json_each_text(CAST(:since AS json)) AS asked, LATERAL (
+    "postgresql": f"""{entries("postgresql", "since")} AS asked, LATERAL (
         SELECT * FROM {events.name}
         WHERE user_key = CAST(asked.key AS bigint) AND seq >= CAST(asked.value AS bigint) OFFSET 0) AS e""",
-    "sqlite": f"""json_each(:since) AS asked CROSS JOIN {events.name} AS e
+    "sqlite": f"""{entries("sqlite", "since")} AS asked CROSS JOIN {events.name} AS e
         ON user_key = CAST(asked.key AS integer) AND seq >= asked.value""",
 }
 _HISTORIES = {

@@ -44,6 +44,15 @@ def _gathered(element: Gathered, compiler: SQLCompiler, **options: Any) -> str:
     return f"{gather}({compiler.process(element.clauses, **options)})"
 
 
+def entries(dialect: str, parameter: str) -> str:
+    """A table with a `key` and a `value` for each entry of a JSON object."""
+    return (
+        f"json_each_text(CAST(:{parameter} AS json))"
+        if dialect == "postgresql"
+        else f"json_each(:{parameter})"
+    )
+
+
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
     """The quickest bulk insert. Each row has every column, in the table's order."""
     columns = ", ".join(f'"{column.name}"' for column in table.columns)

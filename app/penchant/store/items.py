@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import Connection, delete, select, text
 
 from penchant.errors import NotFound, shown
 from penchant.records.data import Item, ItemPage, Paging, StoredItem
 from penchant.scalars import from_micros, to_micros
 from penchant.store.database import Database
-from penchant.store.dialects import Among, from_json, insert_rows, to_json
+from penchant.store.dialects import Among, Gathered, entries, from_json, insert_rows, to_json
 from penchant.store.revisions import Change, change
 from penchant.store.tables import items
 from penchant.store.users import merged
@@ -71,22 +71,24 @@ class ItemRow(NamedTuple):
 _NAMED = Among(items.c.id, "ids")
 _ROWS = select(items).where(_NAMED)
 _DELETE = delete(items).where(_NAMED)
-_SEEN = select(items.c.id, items.c.key, items.c.first_seen).where(_NAMED)
-_BACKDATE = update(items).where(items.c.key == bindparam("which"))
+_SEEN = select(items.c.id).where(_NAMED)
+_KNOWN = select(*map(Gathered, items.c["id", "key", "first_seen"])).where(_NAMED)
+_BACKDATE = f"""UPDATE {items.name} SET first_seen = CAST(earlier.value AS bigint), revision = :revision
+    FROM {{}} AS earlier WHERE {items.name}.key = CAST(earlier.key AS bigint)"""
 
 
 def touch(write: Change, earliest: Mapping[str, int]) -> dict[str, int]:
     """Notes each item's earliest event in a batch, creates the items that are new, and gives their keys."""
     connection, revision = write.connection, write.revision
-    known = connection.execute(_SEEN, {"ids": list(earliest)}).all()
-    keys = {id_: key for id_, key, _ in known}
-    backdated = [
-        {"which": key, "first_seen": earliest[id_], "revision": revision.number}
-        for id_, key, first_seen in known
-        if earliest[id_] < first_seen
-    ]
-    if backdated:
-        connection.execute(_BACKDATE, backdated)
+    ids, numbers, times = (
+        column or [] for column in connection.execute(_KNOWN, {"ids": list(earliest)}).one()
+    )
+    keys = dict(zip(ids, numbers, strict=True))
+    if backdated := {
+        keys[id_]: earliest[id_] for id_, seen in zip(ids, times, strict=True) if earliest[id_] < seen
+    }:
+        statement = text(_BACKDATE.format(entries(connection.dialect.name, "times")))
+        connection.execute(statement, {"times": to_json(backdated), "revision": revision.number})
     if new := [
         _new_row(write, id_, min(time, write.time)) for id_, time in earliest.items() if id_ not in keys
     ]:

@@ -8,7 +8,7 @@ import penchant_models.chains  # noqa: F401  (compiled with the model, and not w
 from penchant_models.auto.likeness import ALIKE, Likeness
 from penchant_models.auto.member import Asked, Feature, Member, Search, TalliedMember, signed, softened
 from penchant_models.auto.parts import Parts
-from penchant_models.auto.recent import LAST, LONG, Recent
+from penchant_models.auto.recent import LAST, LONG, Recent, revisits
 from penchant_models.data import Arrays, Floats, Keys, Kind, User, distinct
 from penchant_models.index.top import best
 from penchant_models.tallies import Tally
@@ -19,7 +19,7 @@ _EVIDENCES = np.array([3e1, 3e2, 3e3, 3e4, 1e15])  # from the last moments to al
 _RETRIEVING_EVIDENCES = [1, 3]
 _LEAST_SHARE = 0.1  # of an even one, which an item without events is credited with
 _NOVELTY = np.array([[basis != Basis.EVENTS, basis == Basis.COUNTS] for basis in Basis], np.float32).T
-_LONGEST = 1e9  # seconds
+_MOMENT, _LONGEST = 300, 1e9  # seconds
 _TRAIL_CLICKS = np.array([150, 60, 40, 30, 20], np.int32)  # that are read, for each of the latest items
 _USUAL_CLICK_RATE, _CLICKS_IN_DOUBT = 0.1, 2
 _EXPOSURES = [2, 5]  # half-lives
@@ -27,7 +27,7 @@ _MOST_DISLIKES = 20
 
 
 def _lapse(seconds: Floats) -> Floats:
-    return softened(np.minimum(np.maximum(seconds, 0), _LONGEST).astype(np.float32) / 300)
+    return softened(np.minimum(np.maximum(seconds, 0), _LONGEST).astype(np.float32) / _MOMENT)
 
 
 def _shares(parts: Parts, counts: Floats, at: float, evidences: Floats, world: World) -> Floats:
@@ -111,25 +111,26 @@ class Occasion(Member):
     def encode(self, user: User, recent: Recent, world: World) -> Arrays:
         if not len(recent.items):
             return {}
-        sizes = np.log1p([len(recent.items), (recent.visits == 0).sum(), recent.visits[-1]])
-        pause = _lapse(np.array([recent.times[0] - recent.times[1] if len(recent.times) > 1 else _LONGEST]))
-        return {"occasion": np.array([*sizes, *pause, recent.times[0]])}
+        pause = recent.ages[1:2].min(initial=_LONGEST) / _MOMENT
+        counts = [len(recent.clicks), np.count_nonzero(recent.visits == 0), recent.visits[-1], pause]
+        return {"occasion": softened(np.array(counts, np.float32))}
 
     def describe(self, asked: Asked, world: World, out: Floats) -> None:
         if not (known := list(asked.having("occasion"))):
             return
-        own, had = np.array([state["occasion"] for state, _ in known]), [state["items"] for state, _ in known]
+        had = [state["items"] for state, _ in known]
         counts = world.trend.counts.take(np.concatenate(had), axis=0)
         fames = _shares(self.parts, counts, asked.at, _EVIDENCES[-1:], world)[0]
-        own[:, 4], published = _lapse(asked.at - own[:, 4]), world.shelf.published
+        lapses = _lapse(asked.at - np.concatenate([state["newest"] for state, _ in known]))
+        published = world.shelf.published
         gaps, start = np.zeros(len(asked.items)), 0
-        for (state, span), numbers, items in zip(known, own, had, strict=True):
-            out[:5, span] = numbers[:, None]
+        for (state, span), lapse, items in zip(known, lapses, had, strict=True):
+            out[:4, span], out[4, span] = state["occasion"][:, None], lapse
             out[5:8, span] = (fames[start : start + len(items)] @ state["weights"])[:, None]
             gaps[span], start = max(published[items[0]], -_LONGEST), start + len(items)
             out[8, span] = 1
         gaps = np.maximum(published.take(asked.items), -_LONGEST) - gaps
-        out[8] *= signed(gaps.astype(np.float32) / 300)
+        out[8] *= signed(gaps.astype(np.float32) / _MOMENT)
 
 
 class Own(TalliedMember):
@@ -148,26 +149,12 @@ class Own(TalliedMember):
         )
     )
 
-    def encode(self, user: User, recent: Recent, world: World) -> Arrays:
-        items, newest, inverse, counts = np.unique(
-            recent.items, return_index=True, return_inverse=True, return_counts=True
-        )
-        near = np.zeros(len(recent.items))
-        for back, item in enumerate(recent.items[:3].tolist()):
-            before = np.flatnonzero(recent.items[back + 1 :] == item) + back + 1
-            for step in range(1, 5):
-                near[before[before - step > back] - step] += 0.5**back / step / max(1, len(before))
-        columns = counts, newest, recent.visits[newest] == 0, 10 * np.bincount(inverse, near)
-        return {
-            "own.items": items,
-            "own.counts": np.log1p(np.column_stack(columns)).astype(np.float16),
-            "own.times": recent.times[newest],
-        }
-
     def tally(self, state: Arrays, at: float, world: World) -> Tally:
-        values = np.ones((len(state["own.items"]), len(self.features)), np.float32)
-        values[:, 1:-1], values[:, -1] = state["own.counts"], _lapse(at - state["own.times"])
-        return Tally.of(state["own.items"], values)
+        keys, counts, table = revisits(state["clicks"], state["visits"])
+        values = np.ones((len(keys), len(self.features)), np.float32)
+        values[:, -1] = _lapse(at - state["newest"] + state["ages"][counts[:, 1].astype(int)])
+        values[:, 1:-1] = softened(counts)
+        return Tally(keys, values, table)
 
 
 class Trail(TalliedMember):
@@ -204,7 +191,7 @@ class Aversion(Member):
         disliked = user.history.item[user.history.kind == Kind.DISLIKE]
         found = {"aversion.disliked": disliked[-_MOST_DISLIKES:], "aversion.passed": user.passed}
         return {
-            name: items[~np.isin(items, recent.items)].astype(np.int32)
+            name: items[~np.isin(items, recent.clicks)].astype(np.int32)
             for name, items in found.items()
             if len(items)
         }

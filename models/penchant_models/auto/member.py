@@ -9,6 +9,7 @@ import numpy as np
 
 from penchant_models.auto.parts import Parts
 from penchant_models.auto.recent import Recent
+from penchant_models.compiled import serving_kernel
 from penchant_models.data import Array, Arrays, Floats, Keys, User
 from penchant_models.index.scope import Scope
 from penchant_models.tallies import Tally, add_totals, totals
@@ -52,7 +53,7 @@ class Asked(NamedTuple):
 class Member(ABC):
     """A state is one dictionary for all members, so each starts its keys with its own name.
 
-    It always holds `items` and `weights` as in `Recent`.
+    Once prepared, it holds the fields of `Recent` too.
     """
 
     name: ClassVar[str]
@@ -115,7 +116,24 @@ def softened(values: Floats) -> Floats:
 
 def signed(values: Floats) -> Floats:
     """arcsinh in place, likewise."""
-    sizes = np.sqrt(np.square(values) + 1)
-    sizes += np.abs(values)
-    np.copysign(np.log(sizes, out=sizes), values, out=values)
-    return values
+    _exp_of_arcsinh(values.reshape(-1))
+    return np.log(values, out=values)
+
+
+@serving_kernel("f1!")
+def _exp_of_arcsinh(values: Floats) -> None:
+    for n in range(len(values)):
+        size = abs(values[n]) + np.sqrt(values[n] * values[n] + np.float32(1))
+        values[n] = size if values[n] >= 0 else np.float32(1) / size
+
+
+def halved(vectors: Floats) -> Floats:
+    """In half precision for the cache, with a power of two in a last column that keeps them in range."""
+    powers = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))[1]
+    return np.hstack([np.ldexp(vectors, -powers), powers]).astype(np.float16)
+
+
+def restored(halves: Floats) -> Floats:
+    full = halves.astype(np.float32)
+    vectors: Floats = full[:, :-1] * np.exp2(full[:, -1:])
+    return vectors

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from penchant_models.auto.blend import Blend
 from penchant_models.auto.likeness import ALIKE, TOGETHER, Likeness
 from penchant_models.auto.member import Search
-from penchant_models.auto.panel import Panel
+from penchant_models.auto.panel import Panel, is_large
 from penchant_models.auto.params import AutoParams
 from penchant_models.auto.parts import Parts
 from penchant_models.data import Arrays, Floats, Item, Keys, Kind, Snapshot, User, nest, unnest
@@ -24,7 +24,6 @@ _MOST_GROWTH, _MOST_SECONDS = 1.3, 7 * 86_400  # since a blend was learned, with
 _MOST_SHIFT = 0.1
 _LEAST_EVENTS_TO_RESUME = 20_000
 _CANDIDATES = 200  # for a top 10
-LEAST_NOMINATING = 20_000  # items
 _PAIRS_AT_ONCE = 3_000
 
 
@@ -112,7 +111,7 @@ class Auto(Model[AutoParams]):
         if not any(array.size for array in state.values()):
             return None
         source: Source = "attributes" if "attributes" in state else "trending"
-        return Taste("personal" if len(state["items"]) else source, state)
+        return Taste("personal" if len(state["clicks"]) else source, state)
 
     def encode_similar(self, items: Keys, world: World) -> Taste | None:
         return self._like(items, ALIKE, world)
@@ -145,7 +144,7 @@ class Auto(Model[AutoParams]):
         self, tastes: Sequence[Taste], at: float, scopes: Sequence[Scope], k: int, world: World
     ) -> list[Keys]:
         depth, states = max(1, k / 10) ** 0.5, [taste.arrays for taste in tastes]
-        if len(world.shelf) < LEAST_NOMINATING:
+        if not is_large(world):
             return super().retrieve(tastes, at, scopes, max(2 * k, int(depth * _CANDIDATES)), world)
         if tastes[0].source == "similar":
             count = max(2 * k, _CANDIDATES // 2)

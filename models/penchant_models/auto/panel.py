@@ -28,6 +28,14 @@ MEMBERS: tuple[type[Member], ...] = (
 )
 
 
+_LEAST_LARGE = 20_000
+
+
+def is_large(world: World) -> bool:
+    """Whether members should `nominate` candidates, as a `scan` would take too long."""
+    return len(world.shelf) >= _LEAST_LARGE
+
+
 class Panel:
     def __init__(self, parts: Parts, names: Collection[str]) -> None:
         self.members = [kind(parts) for kind in MEMBERS if kind.required or kind.name in names]
@@ -36,14 +44,13 @@ class Panel:
         self.columns = {member.name: slice(*edge) for member, edge in zip(self.members, edges, strict=True)}
 
     def encode(self, user: User, world: World) -> dict[str, Array]:
-        recent = Recent.of(user.history)
-        state = {"items": recent.items[: len(recent.weights)], "weights": recent.weights}
+        recent = Recent.of(state := Recent.brief(user.history))
         for member in self.members:
             state |= member.encode(user, recent, world)
         return state
 
     def prepare(self, state: Arrays, at: float, world: World) -> Arrays:
-        prepared = dict(state)
+        prepared = {**state, **Recent.of(state)._asdict()}
         for member in self.members:
             member.prepare(prepared, at, world)
         return prepared

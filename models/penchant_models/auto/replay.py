@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant_models.auto.panel import Panel
+from penchant_models.auto.member import Search
+from penchant_models.auto.panel import Panel, is_large
 from penchant_models.auto.questions import Question
-from penchant_models.data import NO_KEYS, Flags, Floats, Keys, Kind
+from penchant_models.data import NO_KEYS, Arrays, Flags, Floats, Keys, Kind
 from penchant_models.evaluation.past import Past
+from penchant_models.index.scope import Scope
+from penchant_models.index.top import best
 from penchant_models.world import World
 
 PLACES = 96
 _OUT = -1e4
 _SAMPLED = 2_000  # cases
-# Rivals are drawn by their rough rank: from 0 to 36 all of them, from there to 150 twenty-four, and so on.
-_STRATA = ((36, 36), (150, 24), (600, 16))
+# Rivals are drawn by their rough rank: up to 36 all of them, from there to 150 twenty-four, and so on.
+_EDGES, _LEADING, _SIZES = [36, 150], 600, [36, 24, 16, 20]
 _BARRING_SHARE = 0.25  # of the questions, where users come back to items
 
 
@@ -70,37 +73,45 @@ class Replay:
         if not possible.any():
             return
         answers, places = np.unique(question.answers[possible], return_inverse=True)
-        eligible[answers] = False
+        eligible[answers] = True
         state = self._panel.prepare(self._panel.encode(user, world), at, world)
         if len(question.shown):
-            rivals, counts = self._drawn([question.shown], [PLACES - len(answers)])
+            groups, sizes = [np.append(question.shown, answers)], [PLACES]
         else:
-            rough = self._panel.scan([state], at, retrieval, world)[0]
-            rivals, counts = self._rivals(rough, np.flatnonzero(eligible), PLACES - len(answers))
-        cases, n, size = self._cases, self._filled, len(answers) + len(rivals)
-        cases.features[n, :size] = self._panel.describe([state], at, [np.append(answers, rivals)], world).T
-        cases.log_counts[n, :size] = np.append(np.zeros(len(answers)), np.log(counts))
+            leading = self._leading(state, Scope(eligible), at, retrieval)
+            eligible[leading] = False
+            groups, sizes = [*np.split(leading, _EDGES), eligible.nonzero()[0]], _SIZES
+        items, counts = self._drawn(answers, groups, sizes)
+        cases, n = self._cases, self._filled
+        cases.features[n, : len(items)] = self._panel.describe([state], at, [items], world).T
+        cases.log_counts[n, : len(items)] = np.log(counts)
         cases.wanted[n, : len(answers)] = np.bincount(places, question.weights[possible])
         cases.user[n], cases.is_listed[n] = question.user, len(question.shown)
         cases.is_next[n] = question.is_next and len(answers) == 1
         self._filled += 1
 
-    def _rivals(self, rough: Floats, eligible: Keys, room: int) -> tuple[Keys, Floats]:
-        edges, sizes = zip(*_STRATA, strict=True)
-        order = (
-            np.argpartition(-rough[eligible], np.minimum(edges, len(eligible) - 1))
-            if len(eligible)
-            else NO_KEYS
-        )
-        return self._drawn(np.split(eligible[order], edges), [*sizes, room - sum(sizes)])
+    def _leading(self, state: Arrays, scope: Scope, at: float, retrieval: Floats) -> Keys:
+        """The likeliest items by their rough scores, in order."""
+        panel, world = self._panel, self._world
+        if is_large(world):
+            (keys,) = panel.nominate(Search([state], [scope], at), retrieval, 1, world)
+            return best(keys, retrieval @ panel.describe([state], at, [keys], world), _LEADING)[0]
+        row = panel.scan([state], at, retrieval, world)[0]
+        keys = scope.shortlist(row, _LEADING)
+        return best(keys, row[keys], _LEADING)[0]
 
-    def _drawn(self, groups: Sequence[Keys], sizes: Sequence[int]) -> tuple[Keys, Floats]:
-        """Up to so many of each group, and how many each stands for."""
-        drawn = [
-            group
-            if len(group) <= size
-            else group[self._dice.choice(len(group), size, replace=False, shuffle=False)]
-            for group, size in zip(groups, sizes, strict=True)
-        ]
-        lengths = np.array(list(map(len, drawn)))
-        return np.concatenate(drawn), np.repeat(list(map(len, groups)) / np.maximum(lengths, 1), lengths)
+    def _drawn(self, answers: Keys, groups: Sequence[Keys], sizes: Sequence[int]) -> tuple[Keys, Floats]:
+        """The answers and then rivals, up to so many of each group, and how many each stands for.
+
+        An answer takes one of its group's places and stands for as many as the others there do
+        (counter-matching; Langholz and Borgan, 1995). If it stood for itself alone, the network would
+        learn to favour whatever is seldom drawn.
+        """
+        items, counts, of_answers = [answers], [], np.zeros(len(answers))
+        for group, size in zip(groups, sizes, strict=True):
+            within = (group[:, None] == answers).any(axis=0) if group is not groups[-1] else of_answers == 0
+            drawn = group[self._dice.choice(len(group), min(size, len(group)), replace=False)]
+            items.append(drawn[(drawn[:, None] != answers).all(axis=1)][: size - within.sum()])
+            counts.append(np.full(len(items[-1]), each := len(group) / max(1, len(items[-1]) + within.sum())))
+            of_answers[within] = each
+        return np.concatenate(items), np.concatenate([of_answers, *counts])

@@ -7,7 +7,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from penchant_models.auto.member import Asked, Feature, Member, Search, TalliedMember, signed, softened
+from penchant_models.auto.member import (
+    Asked,
+    Feature,
+    Member,
+    Search,
+    TalliedMember,
+    halved,
+    restored,
+    signed,
+    softened,
+)
 from penchant_models.auto.recent import LAST, LONG, SHORT_CLICKS, Recent
 from penchant_models.data import NO_KEYS, Array, Arrays, Floats, Keys, User
 from penchant_models.factorization.base import FactorModel
@@ -16,6 +26,7 @@ from penchant_models.world import Basis, World
 
 _SAMPLED = 4_096  # items, which stand for the catalogue when a user's scores are scaled
 _SCANNED_FEATURES = 24
+_MOST_READ = 30  # items, for each that is nominated
 _EASE_SCALES = np.array([100, 200, 500], np.float32)
 
 
@@ -28,6 +39,10 @@ class _ByProduct(Member):
     def _vectors(self, states: Sequence[Arrays], weights: Floats) -> Floats:
         """With zeros for a state that has none."""
 
+    def prepare(self, state: dict[str, Array], at: float, world: World) -> None:
+        if self.name in state:
+            state[self.name] = restored(state[self.name])
+
     def lift(self, rows: Floats, states: Sequence[Arrays], at: float, weights: Floats, world: World) -> None:
         if any(self.name in state for state in states):
             rows += world.parts[self.part].items.dot("vector", self._vectors(states, weights))
@@ -38,7 +53,9 @@ class _ByProduct(Member):
         if known := [n for n, state in enumerate(search.states) if self.name in state]:
             vectors, scopes = self._vectors(search.states, weights)[known], [search.scopes[n] for n in known]
             for n, keys in zip(
-                known, model.nearest(vectors, scopes, count, world.parts[self.part]), strict=True
+                known,
+                model.nearest(vectors, scopes, count, world.parts[self.part], most=_MOST_READ * count),
+                strict=True,
             ):
                 found[n] = keys[: 2 * count]  # no more, however many tie
         return found
@@ -61,12 +78,11 @@ class Factors(_ByProduct):
         table = world.parts["als"].items
         if (whole := self.parts.als.fold_in(user, world.parts["als"])) is None:
             return {}
-        items = recent.items[: len(recent.weights)]
-        sums = recent.weights.T @ table.take_or_zeros("vector", items)
+        sums = recent.weights.T @ table.take_or_zeros("vector", recent.items)
         vectors = np.vstack([sums[:LONG] @ self._inverse, whole["vector"]])
         usual = np.maximum(np.vecdot(vectors, sums), 0)
         scales = usual + 0.25 * self.parts.peaks(vectors)
-        return {"als": (vectors / scales[:, None]).astype(np.float32)}
+        return {"als": halved(vectors / scales[:, None])}
 
     def _vectors(self, states: Sequence[Arrays], weights: Floats) -> Floats:
         nothing = np.zeros((3, self.parts.als.params.factors), np.float32)
@@ -97,7 +113,7 @@ class Attributes(_ByProduct):
     def encode(self, user: User, recent: Recent, world: World) -> Arrays:
         if len(recent.items) or (vector := self.parts.als.from_attributes(user)) is None:
             return {}
-        return {"attributes": (vector / self.parts.peaks(vector[None])).astype(np.float32)[None]}
+        return {"attributes": halved(vector[None] / self.parts.peaks(vector[None]))}
 
     def _vectors(self, states: Sequence[Arrays], weights: Floats) -> Floats:
         nothing = np.zeros((1, self.parts.als.params.factors), np.float32)
@@ -218,25 +234,27 @@ class Network(_ByProduct):
             return {}
         logits = self._sample @ taste.arrays["vector"]
         usual = logits.max() + np.log(np.exp(logits - logits.max()).mean())
-        return {"lstur": np.append(taste.arrays["vector"], np.array([usual, logits.std()], np.float32))}
+        return {
+            "lstur": halved(taste.arrays["vector"][None]),
+            "lstur.logits": np.array([usual, logits.std()]),
+        }
 
     def _vectors(self, states: Sequence[Arrays], weights: Floats) -> Floats:
-        nothing = np.zeros(self._sample.shape[1] + 2, np.float32)
-        vectors: Floats = weights[0] * np.array([state.get("lstur", nothing) for state in states])[:, :-2]
+        nothing = np.zeros((1, self._sample.shape[1]), np.float32)
+        vectors: Floats = weights[0] * np.concatenate([state.get("lstur", nothing) for state in states])
         return vectors
 
     def lift(self, rows: Floats, states: Sequence[Arrays], at: float, weights: Floats, world: World) -> None:
         super().lift(rows, states, at, weights, world)
         if len(unplaced := np.flatnonzero(world.parts["lstur"].items.basis == Basis.NOTHING)):
-            usual = np.array([state["lstur"][-2] if "lstur" in state else 0 for state in states], np.float32)
+            usual = np.array([state.get("lstur.logits", [0])[0] for state in states], np.float32)
             rows[:, unplaced] += weights[0] * usual[:, None]
 
     def describe(self, asked: Asked, world: World, out: Floats) -> None:
         table = world.parts["lstur"].items
         for state, span in asked.having("lstur"):
-            own = state["lstur"]
-            out[0, span] = table.products("vector", own[None, :-2], asked.items[span])[0] - own[-2]
-            out[1, span] = own[-1]
+            usual, out[1, span] = state["lstur.logits"].tolist()
+            out[0, span] = table.products("vector", state["lstur"], asked.items[span])[0] - usual
         out[0] *= table.basis.take(asked.items) != Basis.NOTHING
 
     @cached_property

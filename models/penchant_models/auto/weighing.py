@@ -29,7 +29,9 @@ def list_metrics(scores: Floats, cases: Cases) -> dict[str, float]:
     """Of the next click in a top 10, whose rank is estimated from the rivals that were drawn."""
     if not cases.is_next.any():
         return {}
-    ranks = np.vecdot(np.exp(cases.log_counts[:, 1:]), scores[:, 1:] >= scores[:, :1])[cases.is_next]
+    counts = np.exp(cases.log_counts)
+    # Half of those that the answer itself stands for are taken to be ahead of it.
+    ranks = (np.vecdot(counts[:, 1:], scores[:, 1:] >= scores[:, :1]) + (counts[:, 0] - 1) / 2)[cases.is_next]
     return {"ndcg": float(np.mean((ranks < _K) / np.log2(ranks + 2))), "hit_rate": float(np.mean(ranks < _K))}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from penchant_models.data import Events, Floats, Keys, Kind, Snapshot
+from penchant_models.data import Events, Floats, Keys, Kind, Snapshot, in_order
 from penchant_models.evaluation import metrics
 from penchant_models.evaluation.past import Past
 from penchant_models.evaluation.splits import Plan
@@ -148,7 +148,7 @@ class Exam:
             return []
         if self.plan.split == "replay":
             return list(rows[:, None])
-        rows = rows[np.argsort(self._events.user[rows], kind="stable")]
+        rows = rows[in_order(self._events.user[rows])]
         return np.split(rows, np.flatnonzero(np.diff(self._events.user[rows])) + 1)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from penchant_models.clicks import shown_lists
-from penchant_models.data import Events, Flags, Keys, Kind, Snapshot, User
+from penchant_models.data import Events, Flags, Keys, Kind, Snapshot, User, in_order
 from penchant_models.model import PASSED_WINDOW, WINDOW
 from penchant_models.shelf import Listing, Shelf
 
@@ -20,7 +20,7 @@ class Past:
         ticks = np.arange(len(data.events)) * _TICK
         self.events = replace(data.events, time=np.maximum.accumulate(data.events.time - ticks) + ticks)
         self._data = data
-        self._by_user = np.argsort(data.events.user, kind="stable")
+        self._by_user = in_order(data.events.user)
         self._starts = np.append(0, np.cumsum(np.bincount(data.events.user, minlength=len(data.users))))
 
     def rows_of(self, user: int) -> Keys:

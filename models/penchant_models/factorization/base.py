@@ -167,11 +167,20 @@ class FactorModel(Model[P]):
         return self.nearest(vectors, scopes, depth, world, similar=tastes[0].source == "similar")
 
     def nearest(
-        self, vectors: Floats, scopes: Sequence[Scope], k: int, world: World, *, similar: bool = False
+        self,
+        vectors: Floats,
+        scopes: Sequence[Scope],
+        k: int,
+        world: World,
+        *,
+        similar: bool = False,
+        most: int | None = None,
     ) -> list[Keys]:
-        """As `retrieve`, for any vectors. Items that are not as they were trained are always looked at."""
+        """As `retrieve`, for any vectors. An index reads at most about `most` items, and all that
+        are not as they were trained.
+        """
         blocks, table, found = self._blocks.get(similar), world.items, []
-        if blocks is None or (effort := blocks.effort_for(k)) is None:
+        if blocks is None or (effort := blocks.effort_for(k, most)) is None:
             return scan_in_turns(lambda part: _scan(vectors[part], similar, world), scopes, k)
         for vector, keys in zip(vectors, blocks.search(vectors, table.added, scopes, effort), strict=True):
             scores = table.products("vector", vector[None], keys)[0]

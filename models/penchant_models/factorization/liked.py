@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from penchant_models.data import Events, Floats, Keys
+from penchant_models.data import Events, Floats, Keys, dense
 from penchant_models.feedback import NOTHING_LIKED, Pairs, likings
 from penchant_models.run import Run, TrainingError
 from penchant_models.world import World
@@ -25,8 +25,7 @@ class Liked(NamedTuple):
         pairs = likings(events)
         if not len(pairs.user):
             raise TrainingError(NOTHING_LIKED)
-        users, rows = np.unique(pairs.user, return_inverse=True)
-        items, columns = np.unique(pairs.item, return_inverse=True)
+        (users, rows), (items, columns) = dense(pairs.user), dense(pairs.item)
         return cls(users, items, sp.csr_matrix((pairs.value.astype(np.float32), (rows, columns))))
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.data import Array, Events, Floats, Keys, Kind, dense
+from penchant_models.data import Array, Events, Floats, Keys, Kind, dense, in_order
 from penchant_models.factorization.base import FactorModel
 from penchant_models.feedback import Pairs, latest_ratings, usual_range
 from penchant_models.model import P, Taste, Traits
@@ -49,7 +49,7 @@ def ratings_in(events: Events, *, every: bool) -> Pairs:
     if not every:
         return latest_ratings(events)
     rows = np.flatnonzero(events.kind == Kind.RATING)
-    rows = rows[np.argsort(events.user[rows], kind="stable")]
+    rows = rows[in_order(events.user[rows])]
     return Pairs(events.user[rows], events.item[rows], events.value[rows], rows)
 
 

@@ -45,9 +45,10 @@ class Blocks(NamedTuple):
         made = cls(table, longest * np.insert(directions, vectors.shape[1], _SLACK, axis=1), np.array(0))
         return made._replace(effort=np.array(made._effort(vectors, block, queries)))
 
-    def effort_for(self, k: int) -> int | None:
+    def effort_for(self, k: int, most: int | None = None) -> int | None:
         """None if reading everything is quicker."""
         effort = max(_LEAST_EFFORT, 4 * k, int(self.effort) * max(k, _TRIED_K) // _TRIED_K)
+        effort = min(effort, most or effort)
         return effort if effort * _SCAN_SPEED < self.keys.size else None
 
     def search(self, vectors: Floats, others: Keys, scopes: Sequence[Scope], effort: int) -> list[Keys]:

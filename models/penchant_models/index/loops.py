@@ -6,6 +6,7 @@ from penchant_models.compiled import kernel, serving_kernel
 from penchant_models.data import Flags, Floats, Keys
 
 _GROUP = 64
+_DEEPENING, _MOST_DEEPENING = 8, 5  # items, and times the effort
 
 
 @serving_kernel("i1 i1!")
@@ -41,15 +42,14 @@ def _highest(values: Floats, start: int, stop: int) -> int:
 
 
 @kernel
-def _is_eligible(key: int, open_: Flags, bars: Keys) -> bool:
-    eligible: bool = open_[key] and not bars[key >> 5] >> (key & 31) & 1
-    return eligible
+def _is_marked(key: int, bits: Keys) -> bool:
+    return bool(bits[key >> 5] >> (key & 31) & 1)
 
 
 @kernel
 def _take(keys: Keys, open_: Flags, bits: Keys, found: Keys, count: int) -> int:
     for key in keys:
-        if key >= 0 and _is_eligible(key, open_, bits):
+        if key >= 0 and open_[key] and not _is_marked(key, bits):
             bits[key >> 5] |= 1 << (key & 31)
             found[count] = key
             count += 1
@@ -58,17 +58,27 @@ def _take(keys: Keys, open_: Flags, bits: Keys, found: Keys, count: int) -> int:
 
 @serving_kernel("f1! i2 i1 b1 i1 int")
 def walk(promises: Floats, blocks: Keys, others: Keys, open_: Flags, bars: Keys, effort: int) -> Keys:
-    """The eligible `others`, and then the eligible keys of the most promising blocks, up to `effort` more."""
-    found, bits = np.empty(len(others) + effort + blocks.shape[1], np.int32), bars.copy()
+    """The eligible `others`, and then the eligible keys of the most promising blocks, up to `effort` more.
+
+    The best of what a user has not had lies deeper the more they have, so each barred item adds to that.
+    """
+    most, bits = len(others) + _MOST_DEEPENING * effort, bars.copy()
+    found, peaks = (
+        np.empty(most + blocks.shape[1], np.int32),
+        np.empty(-(-len(promises) // _GROUP), np.float32),
+    )
     count = _take(others, open_, bits, found, 0)
-    enough, peaks = count + effort, np.empty(-(-len(promises) // _GROUP), np.float32)
+    enough = count + effort
     for group in range(len(peaks)):
         peaks[group] = promises[_highest(promises, group * _GROUP, (group + 1) * _GROUP)]
     for _ in range(len(blocks)):
         group = _highest(peaks, 0, len(peaks))
         block = _highest(promises, group * _GROUP, (group + 1) * _GROUP)
         count = _take(blocks[block], open_, bits, found, count)
-        if count >= enough:
+        for key in blocks[block]:
+            if key >= 0 and _is_marked(key, bars):
+                enough += _DEEPENING
+        if count >= min(enough, most):
             break
         promises[block] = -np.inf
         peaks[group] = promises[_highest(promises, group * _GROUP, (group + 1) * _GROUP)]
@@ -80,7 +90,7 @@ def foremost(keys: Keys, scores: Floats, open_: Flags, bars: Keys, count: int) -
     """So many of the eligible keys as have the highest scores, in no order. Of equal ones, the first."""
     found, heap = np.full(count, -1, np.int32), np.full(count, -np.inf, np.float32)
     for n, score in enumerate(scores):
-        if score > heap[0] and _is_eligible(keys[n], open_, bars):
+        if score > heap[0] and open_[keys[n]] and not _is_marked(keys[n], bars):
             place = 0
             while 2 * place + 1 < count:
                 child = 2 * place + 1

@@ -117,7 +117,7 @@ class Contents:
         holders = starts[profile.keys[order] + 1] - starts[profile.keys[order]]
         is_rare = holders <= _MOST_HOLDERS
         kept = order[is_rare & (np.cumsum(holders * is_rare) <= _MOST_READ)]
-        keys, sums, _ = self._index.spread(profile.keys[kept], profile.values[kept])
+        keys, sums, _ = self._index.spread(profile.keys[kept], profile.values[kept], len(table.basis))
         found = scope.foremost(keys, sums.ravel(), count)
         if len(added := table.added[-_MOST_HOLDERS:]):
             return np.append(found, scope.foremost(added, self.cosines(profile, added, table).ravel(), count))

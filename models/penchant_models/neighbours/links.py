@@ -24,7 +24,7 @@ class Links(NamedTuple):
         starts = np.append(0, np.cumsum(lengths, dtype=np.int64))
         return cls(starts, targets.astype(np.int32), strengths.astype(np.float32))
 
-    def spread(self, items: Keys, weights: Floats) -> Tally:
-        """The tally of these items' links, once for each column of weights."""
+    def spread(self, items: Keys, weights: Floats, columns: int | None = None) -> Tally:
+        """The tally of these items' links, once for each column of weights. It is square unless told."""
         items, weights = items.astype(np.int32, copy=False), np.ascontiguousarray(weights, np.float32)
-        return Tally(*spread(*self, items, weights))
+        return Tally(*spread(*self, items, weights, columns or len(self.starts)))

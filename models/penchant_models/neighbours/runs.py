@@ -4,7 +4,7 @@ import numpy as np
 
 from penchant_models.clicks import VISIT_GAP, click_rows
 from penchant_models.compiled import kernel
-from penchant_models.data import Events, Floats, Keys
+from penchant_models.data import Events, Floats, Keys, in_order
 from penchant_models.neighbours.links import Links
 
 _DOUBT = 5  # clicks, added to an item's own when its shares are taken
@@ -38,7 +38,7 @@ def _links(events: Events, rows: Keys, gains: Floats, by_step: Floats, most: int
         np.empty(room, np.int32),
         np.empty(room, np.float32),
     )
-    places = np.argsort(item, kind="stable"), np.append(0, np.cumsum(counts))
+    places = in_order(item), np.append(0, np.cumsum(counts))
     _count(
         user,
         item,

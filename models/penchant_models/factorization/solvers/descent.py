@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from penchant_models.data import Floats
+from penchant_models.data import Floats, in_order
 from penchant_models.factorization.solvers import kernels, penalties
 from penchant_models.factorization.solvers.penalties import Pulls
 from penchant_models.factorization.solvers.problem import Problem, Unknowns
@@ -30,7 +30,7 @@ class Descent:
         self._lanes = lanes = min(_MOST_LANES, 2 ** (len(order) // _ROWS_A_LANE).bit_length())
         block = (problem.rows.user % lanes * lanes + problem.rows.item % lanes).astype(np.uint16)[order] * 2
         block[len(order) - self.held :] += 1
-        self._rows = problem.rows.take(order[np.argsort(block, kind="stable")])
+        self._rows = problem.rows.take(order[in_order(block)])
         # Block b learns from the rows from bound 2b to the next, and holds back those up to the one after.
         self._bounds = np.append(0, np.cumsum(np.bincount(block, minlength=2 * lanes**2))).tolist()
         self._sides = Side.both(problem, self._rows, unknowns)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from penchant_models.data import Floats, Keys
+from penchant_models.data import Floats, Keys, in_order
 from penchant_models.factorization.solvers import kernels
 from penchant_models.factorization.solvers.problem import Features, Problem, Rows, Unknowns
 
@@ -69,7 +69,7 @@ class Side:
 
     @cached_property
     def _groups(self) -> tuple[Keys, Keys, Keys]:
-        rows = np.argsort(self._owner, kind="stable").astype(np.int32)
+        rows = in_order(self._owner).astype(np.int32)
         return np.append(0, np.cumsum(self.counts)), rows, self._partner[rows]
 
     @cached_property
