@@ -7,14 +7,14 @@ import shutil
 import sys
 import time
 from contextlib import ExitStack
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 from playwright.sync_api import sync_playwright
 
-from benchmarks.latency import load
+from benchmarks.generated import Size
+from benchmarks.rig import Rig
 from penchant.records.scenarios import Scenario
 from penchant.store import scenarios, seats
 from tests.support import servers
@@ -72,6 +72,8 @@ if __name__ == "__main__":
         # Every user is in the test from the start, so its results rest on the whole log.
         run = scenarios.put(site.db, "test", Scenario(variants={"a": {}, "b": {}})).run
         seats.record(site.db, [seats.Seat(str(n), run, "ab"[n % 2], 0, 0) for n in range(size // 20)])
-        load(ITEMS, log(size), labels, Path(settings["data_dir"]), site.values)
-        url, _ = stack.enter_context(servers.serving(site.values, "--no-worker"))
+        (rig := Rig(site.values)).fill(Size(size // 20, ITEMS, size), log(size))
+        for label in labels:
+            rig.train(label)
+        url, _ = stack.enter_context(rig.serving())
         measure(url)

@@ -1,98 +1,67 @@
-"""Top-10 requests a second from one API process on Postgres and Redis, beside a plain service. Needs wrk.
+"""Top-10 requests a second from one API process, beside a plain service. Needs wrk.
 
-python -m benchmarks.serving [ITEMS ...]
+python -m benchmarks.serving SIZE [sqlite] [MODEL[:NAME=VALUE,...] ...]
 """
 
 import re
-import subprocess
 import sys
 from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
 
-import httpx
 import numpy as np
-import polars as pl
 import redis
 
-from tests.support import servers
-from tests.support.client import API_KEY
+from benchmarks import controls, generated
+from benchmarks.recall import report_recall
+from benchmarks.rig import Rig, clicks, hammer, lists, mixed, plain_service, race, warm
+from penchant.cache import user_key
 
-USERS, EVENTS, GROUPS = 10_000, 1_000_000, 40
-
-
-def clicks(items):
-    """Skewed towards popular items, with two in three from the user's own group."""
-    dice = np.random.default_rng(0)
-    user = dice.integers(USERS, size=EVENTS)
-    group = np.where(dice.random(EVENTS) < 2 / 3, user, dice.integers(GROUPS, size=EVENTS)) % GROUPS
-    rank = (dice.power(0.4, EVENTS) * (items // GROUPS)).astype(int)
-    return pl.DataFrame(
-        {"user": user, "item": rank * GROUPS + group, "time": 1_750_000_000 + np.arange(EVENTS)}
-    )
+ACTIVE = 5_000  # users
 
 
-def load(url, script, seconds):
-    """Requests a second, and the 99th percentile in milliseconds."""
-    command = [
-        "wrk",
-        "-t1",
-        "-c32",
-        f"-d{seconds}",
-        "--latency",
-        "-s",
-        script,
-        "-H",
-        f"Authorization: Bearer {API_KEY}",
-    ]
-    report = subprocess.check_output([*command, url], text=True)
-    assert "Non-2xx" not in report, report
-    slow, unit = re.search(r"99%\s+([\d.]+)(\w+)", report).groups()
-    return float(re.search(r"Requests/sec:\s+(\S+)", report)[1]), float(slow) * {
-        "us": 1e-3,
-        "ms": 1,
-        "s": 1e3,
-    }[unit]
+def report_rates(url, size, models):
+    with plain_service(ACTIVE, size.items) as plain:
+        for model in models:
+            warm(url, model, ACTIVE)
+        rates = race({"plain": (plain, lists("", ACTIVE))} | {m: (url, lists(m, ACTIVE)) for m in models})
+    for name, rate in rates.items():
+        print(f"{name}: {rate}, {rate.per_second / rates['plain'].per_second:.2f}x", flush=True)
+    for model in models:
+        warm(url, model, ACTIVE)
+        rate = hammer(url, mixed(lists(model, ACTIVE), clicks(ACTIVE, size.items)), 10)
+        print(f"{model}, with events: {rate}, {rate.per_second / rates[model].per_second:.2f} of its rate")
 
 
-def compare(items, folder, database_url, redis_url):
-    settings = {"data_dir": folder, "database_url": database_url, "redis_url": redis_url, "api_key": API_KEY}
-    env, port, script = servers.environment(settings), servers.free_port(), folder / "users.lua"
-    path = f'"/v1/recommendations?model=als&user=" .. math.random({USERS}) - 1'
-    script.write_text(f"function request() return wrk.format(nil, {path}) end")
-    clicks(items).write_parquet(folder / "clicks.parquet")
-    for words in (["import", "events", folder / "clicks.parquet"], ["train", "als"]):
-        subprocess.run([*servers.PENCHANT, *words], env=env, check=True, stdout=subprocess.DEVNULL)
-    vectors = np.random.default_rng(1).normal(size=(USERS, 64)).astype(np.float32)
-    redis.from_url(redis_url).mset({f"plain:{user}": vector.tobytes() for user, vector in enumerate(vectors)})
-    plain = [
-        sys.executable,
-        "-m",
-        "uvicorn",
-        "benchmarks.plain_service:app",
-        "--port",
-        port,
-        "--log-level",
-        "error",
-    ]
-    plain_env = env | {"REDIS_URL": redis_url, "ITEMS": str(items), "OPENBLAS_NUM_THREADS": "1"}
-    with servers.serving(settings, "--no-worker") as (url, process), servers.background(plain, env=plain_env):
-        urls = {"Penchant": url, "plain": f"http://127.0.0.1:{port}"}
-        servers.eventually(lambda: httpx.get(f"{urls['plain']}/docs", trust_env=False).is_success)
-        load(url, script, 30)
-        rounds = [{name: load(target, script, 5) for name, target in urls.items()} for _ in range(3)]
-        memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024
-    for name in urls:
-        rate, slow = (median(one[name][n] for one in rounds) for n in (0, 1))
-        print(f"{items:,} items, {name}: {rate:,.0f} requests/s, p99 {slow:.0f} ms")
-    print(f"{median(one['Penchant'][0] / one['plain'][0] for one in rounds):.1f}x, in {memory:.0f} MB")
+def report_memory(rig, process, models):
+    maps = re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{process.pid}/smaps").read_text())
+
+    def megabytes(field, among):
+        return sum(int(re.search(rf"^{field}: +(\d+)", one, re.M)[1]) for one in among) / 1024
+
+    bundles = [one for one in maps if ".safetensors" in one]
+    assert megabytes("Anonymous", bundles) == 0
+    print(f"The API process has {megabytes('Anonymous', maps):,.0f} MB of its own.", end=" ")
+    print(f"It shares {megabytes('Size', bundles):,.0f} MB of bundles.")
+    if "redis_url" in rig.settings:
+        client = redis.from_url(rig.settings["redis_url"])
+        prefix = next(client.scan_iter("*:user:*")).decode().partition("user:")[0]
+        for model in models:
+            names = [prefix + user_key(str(user)) for user in range(1_000)]
+            sizes = [client.memory_usage(name) + client.memory_usage(f"{name}:{model}") for name in names]
+            print(f"{model}: a user's bytes in Redis, by quartile: {np.quantile(sizes, [0.25, 0.5, 0.75])}")
+
+
+def measure(rig, size, models):
+    report_recall(rig, models)
+    with rig.serving() as (url, process):
+        for model in models:
+            warm(url, model, 1_000)
+        report_memory(rig, process, models)
+        report_rates(url, size, models)
+        controls.report(url, size, models)
 
 
 if __name__ == "__main__":
-    for size in map(int, sys.argv[1:] or ["4000", "100000"]):
-        with (
-            TemporaryDirectory() as scratch,
-            servers.postgres_server() as database,
-            servers.redis_server() as (cache, _),
-        ):
-            compare(size, Path(scratch), database, cache)
+    size, labels = generated.SIZES[sys.argv[1]], [word for word in sys.argv[2:] if word != "sqlite"]
+    with Rig.empty(postgres="sqlite" not in sys.argv) as rig:
+        print(f"Importing {size.events:,} events took {rig.fill(size)}.")
+        measure(rig, size, list(map(rig.train, labels or ["als", "auto"])))

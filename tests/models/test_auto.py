@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from penchant_models.auto import budget, rehearsal
+from penchant_models.auto.blend import Blend
 from penchant_models.auto.questions import questions
+from penchant_models.auto.replay import Replay
 from penchant_models.clicks import Clicks
 from penchant_models.data import UNKNOWN, Item, Snapshot, User
 from penchant_models.evaluation.exam import Exam
@@ -236,3 +238,22 @@ def test_a_resumed_network_finds_the_new_clicks_in_a_moving_window_without_times
     events = replace(data.events, time=np.zeros(len(data.events)))
     first, later = (replace(data, events=events[start : start + 500]) for start in (0, 100))
     assert fit("lstur", first, epochs=1)._first_unseen(Clicks.of(later.events), later) == 400
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 0), (32, 8)])
+def test_the_compiled_blend_is_the_formula_that_torch_trains_wherever_an_item_stands(first, second):
+    dice, count = np.random.default_rng(0), 23
+    shapes = [count] * 4 + [(count, first), first, (first, second), second, second]
+    blend = Blend(*(dice.standard_normal(shape, np.float32) for shape in shapes))
+    blend, table = blend._replace(high=blend.low + 2), dice.standard_normal((count, 150), np.float32)
+    expected = table.T @ blend.fixed + blend.within(table.T.clip(blend.low, blend.high))
+    assert blend(table) == pytest.approx(expected, abs=1e-3)
+    assert [blend(table[:, [n]].copy())[0] for n in range(150)] == blend(table).tolist()
+
+
+def test_an_answer_stands_for_itself_unless_its_group_is_drawn_thinly():
+    replay = Replay.__new__(Replay)
+    replay._dice, groups = np.random.default_rng(0), [np.arange(100), np.arange(100, 90_101)]
+    items, counts = replay._drawn(np.array([7, 500]), groups, [10, 10])
+    assert len(set(items.tolist())) == 20
+    assert counts.tolist() == [1, 10_000] + [11] * 9 + [10_000] * 9

@@ -23,7 +23,7 @@ from penchant_models.world import Basis, ItemTable, World
 _MOST_GROWTH, _MOST_SECONDS = 1.3, 7 * 86_400  # since a blend was learned, within which it is kept
 _MOST_SHIFT = 0.1
 _LEAST_EVENTS_TO_RESUME = 20_000
-_CANDIDATES = 200  # for a top 10
+_CANDIDATES = 280  # for a top 10
 _PAIRS_AT_ONCE = 3_000
 
 
@@ -40,8 +40,9 @@ class Auto(Model[AutoParams]):
         super().__init__(params, arrays)
         self._parts = Parts(arrays)
         self._panel, self._likeness = Panel(self._parts, unnest("member", arrays)), Likeness(self._parts)
-        # In double precision, so that the order of a sum does not show in a score.
-        self._blend = Blend(*(arrays[f"blend.{name}"].astype(np.float64) for name in Blend._fields))
+        self._blend = Blend(
+            *(arrays[f"blend.{name}"].astype(np.float32, order="C") for name in Blend._fields)
+        )
         self._retrieval = arrays["blend.retrieval"].astype(np.float32)
 
     @classmethod
@@ -147,7 +148,7 @@ class Auto(Model[AutoParams]):
         if not is_large(world):
             return super().retrieve(tastes, at, scopes, max(2 * k, int(depth * _CANDIDATES)), world)
         if tastes[0].source == "similar":
-            count = max(2 * k, _CANDIDATES // 2)
+            count = max(2 * k, _CANDIDATES // 3)
             return [self._likeness.nominate(*own, count, world) for own in zip(states, scopes, strict=True)]
         return self._panel.nominate(Search(states, scopes, at), self._retrieval, max(depth, k / 40), world)
 
@@ -158,8 +159,8 @@ class Auto(Model[AutoParams]):
         step = max(1, _PAIRS_AT_ONCE // max(1, *map(len, items)))
         for start in range(0, len(states), step):
             some = items[start : start + step]
-            found = self._blend(self._panel.describe(states[start : start + step], at, some, world).T)
-            scores += np.split(found.astype(np.float32), list(accumulate(map(len, some[:-1]))))
+            found = self._blend(self._panel.describe(states[start : start + step], at, some, world))
+            scores += np.split(found, list(accumulate(map(len, some[:-1]))))
         return scores
 
     def score_parts(self, taste: Taste, at: float, item: Keys, world: World) -> dict[str, float]:
@@ -170,9 +171,9 @@ class Auto(Model[AutoParams]):
         if taste.source == "similar":
             return super().score_parts(taste, at, item, world)
         table = self._panel.describe([taste.arrays], at, [np.append(item, world.items.sample())], world)
-        own, usual = table[:, 0].astype(np.float64), table[:, 1:].mean(axis=1, dtype=np.float64)
+        own, usual = table[:, :1], table[:, 1:].mean(axis=1, keepdims=True)
         edges = [0, *(columns.stop for columns in self._panel.columns.values())]
-        before = np.arange(len(own)) < np.array(edges)[:, None]
+        before = np.arange(len(own))[:, None] < edges
         forward, backward = (self._blend(np.where(before, *ends)) for ends in ((own, usual), (usual, own)))
         gains = (np.diff(forward) - np.diff(backward)) / 2
         return {

@@ -19,6 +19,7 @@ _OUT = -1e4
 _SAMPLED = 2_000  # cases
 # Rivals are drawn by their rough rank: up to 36 all of them, from there to 150 twenty-four, and so on.
 _EDGES, _LEADING, _SIZES = [36, 150], 600, [36, 24, 16, 20]
+_THIN = 500  # items that one rival stands for
 _BARRING_SHARE = 0.25  # of the questions, where users come back to items
 
 
@@ -103,15 +104,16 @@ class Replay:
     def _drawn(self, answers: Keys, groups: Sequence[Keys], sizes: Sequence[int]) -> tuple[Keys, Floats]:
         """The answers and then rivals, up to so many of each group, and how many each stands for.
 
-        An answer takes one of its group's places and stands for as many as the others there do
-        (counter-matching; Langholz and Borgan, 1995). If it stood for itself alone, the network would
-        learn to favour whatever is seldom drawn.
+        An answer stands for itself, unless its group is drawn very thinly. There the network would learn
+        to favour whatever is seldom drawn, so it stands for as many as a rival does (counter-matching).
         """
-        items, counts, of_answers = [answers], [], np.zeros(len(answers))
+        items, counts = [answers], [np.ones(len(answers))]
         for group, size in zip(groups, sizes, strict=True):
-            within = (group[:, None] == answers).any(axis=0) if group is not groups[-1] else of_answers == 0
             drawn = group[self._dice.choice(len(group), min(size, len(group)), replace=False)]
-            items.append(drawn[(drawn[:, None] != answers).all(axis=1)][: size - within.sum()])
-            counts.append(np.full(len(items[-1]), each := len(group) / max(1, len(items[-1]) + within.sum())))
-            of_answers[within] = each
-        return np.concatenate(items), np.concatenate([of_answers, *counts])
+            drawn = drawn[(drawn[:, None] != answers).all(axis=1)]
+            own = np.array([answer in group for answer in answers])
+            items.append(drawn := drawn[: size - own.sum()])
+            counts.append(np.full(len(drawn), each := (len(group) - own.sum()) / max(1, len(drawn))))
+            if each > _THIN:
+                counts[0][own] = each
+        return np.concatenate(items), np.concatenate(counts)
