@@ -6,6 +6,7 @@ python -m benchmarks.writing [SIZE]
 import io
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -32,14 +33,20 @@ def copy_rate(events):
             return len(events) / (time.perf_counter() - began)
 
 
-def post_rate(url, events):
-    """From one client, which waits for each answer."""
+def post_rate(url, events, clients):
+    """Each client waits for one answer before it sends the next batch."""
     parts = events.with_columns(pl.col("user", "item").cast(pl.String)).iter_slices(BATCH)
     bodies = [f'{{"events": {part.write_json()}}}' for part in parts]
-    connection, began = HTTPConnection(urlsplit(url).netloc), time.perf_counter()
-    for body in bodies:
-        connection.request("POST", "/v1/events", body, bearer(ADMIN_KEY))
-        assert b'"duplicates":0' in connection.getresponse().read()
+
+    def post(first):
+        connection = HTTPConnection(urlsplit(url).netloc)
+        for body in bodies[first::clients]:
+            connection.request("POST", "/v1/events", body, bearer(ADMIN_KEY))
+            assert b'"duplicates":0' in connection.getresponse().read()
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(post, range(clients)))
     return len(events) / (time.perf_counter() - began)
 
 
@@ -50,8 +57,9 @@ def main(size):
         rate = len(events) / (cost := rig.fill(size, events)).seconds
         print(f"Import: {cost}, {rate:,.0f} a second, {rate / copied:.2f} of COPY")
     with Rig.empty() as rig, rig.serving() as (url, _), plain_service(1, 1) as plain:
-        rate = post_rate(url, events[:POSTED])
-        print(f"Batches: {rate:,.0f} a second, {rate / copied:.2f} of COPY")
+        for clients, part in ((4, events[:POSTED]), (1, events[POSTED : 2 * POSTED])):
+            rate = post_rate(url, part, clients)
+            print(f"Batches from {clients}: {rate:,.0f} a second, {rate / copied:.2f} of COPY")
         nothing = 'wrk.format("GET", "/nothing")'
         empty, single = race({"empty": (plain, nothing), "single": (url, clicks(*size[:2]))}).values()
         print(

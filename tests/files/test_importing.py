@@ -21,7 +21,7 @@ def test_identical_rows_all_count_and_a_second_import_adds_nothing(load, content
 @pytest.mark.parametrize("content", [TIMED, UNTIMED])
 def test_an_import_that_was_cut_off_resumes(load, monkeypatch, content):
     monkeypatch.setattr(readers, "BATCH", 2)
-    commits = iter([events.append])
+    commits = iter([events.add])
     with monkeypatch.context() as patch, pytest.raises(StopIteration):  # noqa: PT012
         patch.setattr(events, "append", lambda *args: next(commits)(*args))
         load(content)

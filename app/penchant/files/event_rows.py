@@ -12,7 +12,16 @@ from penchant.files.options import Options, Report
 from penchant.files.readings import Reading
 from penchant.files.table import LINE, Spool, Table
 from penchant.records.data import DEFAULT_TYPE, RATING_NEEDS_VALUE, TOO_FAR_AHEAD
-from penchant.scalars import LARGEST_NUMBER, MOST_AHEAD, now, parse_id, parse_type, to_micros
+from penchant.scalars import (
+    CONTROL_CHARACTERS,
+    LARGEST_NUMBER,
+    MOST_AHEAD,
+    MOST_ID_CHARACTERS,
+    now,
+    parse_id,
+    parse_type,
+    to_micros,
+)
 
 SCHEMA = pl.Schema(
     {"user": pl.String(), "item": pl.String(), "time": pl.Int64(), "type": pl.String()}
@@ -92,7 +101,10 @@ def _keep_whole_rows(table: Table, places: dict[str, int], ids: dict[str, Readin
 
 def _check(table: Table, frame: pl.DataFrame, places: dict[str, int]) -> None:
     for field in _IDS:
-        _check_each(table, frame, field, places, parse_id)
+        odd = ~pl.col(field).str.len_chars().is_between(1, MOST_ID_CHARACTERS) | pl.col(field).str.contains(
+            CONTROL_CHARACTERS
+        )
+        _check_each(table, frame.filter(odd), field, places, parse_id)
     too_large = f"a number is at most {LARGEST_NUMBER:g}"
     rules = [
         ("time", pl.col("time") > to_micros(now() + MOST_AHEAD), TOO_FAR_AHEAD),

@@ -15,7 +15,7 @@ from penchant.files.columns import Matcher
 from penchant.files.options import Kind, Options, Progress, Report
 from penchant.files.table import Spool, Table, batches
 from penchant.records.data import Item, User
-from penchant.store import events, items, users
+from penchant.store import events, items, revisions, users
 from penchant.store.database import Database
 
 _RECORDS_A_COMMIT = 5_000
@@ -72,7 +72,7 @@ def _store_events(db: Database, rows: Spool, report: Report, progress: Progress)
 
     So a file that was imported before, cut off, or has since grown adds only what is new.
     """
-    report.stored, done = 0, 0
+    report.stored, done, catalogue = 0, 0, items.Known()
     if not rows.rows:
         return
     with db.exclusive("import"):
@@ -95,7 +95,9 @@ def _store_events(db: Database, rows: Spool, report: Report, progress: Progress)
                 seen = (known[place] == prints) & (nth.to_numpy() < left[place])
                 np.subtract.at(left, place[seen], 1)
                 new = new.filter(~seen)
-            report.stored += sum(events.append(db, new.rows())) if len(new) else 0
+            if len(new):
+                with revisions.change(db) as write:
+                    report.stored += sum(events.add(write, [c.to_list() for c in new], catalogue))
             done += len(frame)
             progress("Storing events", done, rows.rows)
     report.already_stored = rows.rows - report.stored

@@ -25,7 +25,7 @@ def store(
         # Checked within the commit, so that a late click cannot bring an erased user back.
         refusals = _refusals(write.connection, postings)
         accepted = [e for n, posting in enumerate(postings) if n not in refusals for e in posting.events]
-        added = events.add(write, accepted)
+        added = events.add(write, list(zip(*accepted, strict=True)))
     note(event.type for event in compress(accepted, added))
     is_new = iter(added)
 

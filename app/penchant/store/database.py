@@ -25,11 +25,14 @@ def _lock_number(name: str) -> int:
     return zlib.crc32(f"penchant {name}".encode())
 
 
-# The second timeout frees the lock if its holder freezes.
+# The second timeout frees the lock if its holder freezes. Writes find their rows by index, which the planner
+# doubts while a table outgrows its statistics.
 _POSTGRES_WRITE = f"""
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s';
     SET LOCAL idle_in_transaction_session_timeout = '{_LOCK_WAIT_SECONDS}s';
+    SET LOCAL enable_seqscan = off;
+    SET LOCAL jit = off;
     SELECT pg_advisory_xact_lock({_lock_number("write")})
 """
 

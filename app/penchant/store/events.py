@@ -1,6 +1,7 @@
 """The event log. It only grows, except when users are erased or merged."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress, count, repeat
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, insert, select, tuple_
@@ -52,34 +53,30 @@ _NAMED = (
 def append(db: Database, batch: Sequence[tuple[Any, ...]]) -> list[bool]:
     """Stores rows shaped like `NewEvent` in one commit, and tells for each whether it was new."""
     with revisions.change(db) as write:
-        return add(write, batch)
+        return add(write, list(zip(*batch, strict=True)))
 
 
-def add(write: Change, batch: Sequence[tuple[Any, ...]]) -> list[bool]:
-    is_new = _unseen(write.connection, [row[6] for row in batch])
-    rows = [row for row, new in zip(batch, is_new, strict=True) if new]
+def add(write: Change, columns: Sequence[Sequence[Any]], known: items.Known | None = None) -> list[bool]:
+    """For the columns of `NewEvent`. A caller with many commits can pass the same `known` to each."""
+    is_new = _unseen(write.connection, columns[6]) if columns else []
+    if not any(is_new):
+        return is_new
+    if not all(is_new):
+        columns = [list(compress(column, is_new)) for column in columns]
+    user, item, times, *rest = columns
+    if None in times:
+        times = [write.time if time is None else time for time in times]
     earliest: dict[str, int] = {}
-    for row in rows:
-        time = write.time if row[2] is None else row[2]
-        if earliest.setdefault(row[1], time) > time:
-            earliest[row[1]] = time
-    user_keys = users.touch(write, dict.fromkeys(row[0] for row in rows))
-    item_keys = items.touch(write, earliest)
-    stamp, arrival = write.revision.stamp, write.time
-    numbered = (
-        (
-            seq,
-            stamp,
-            user_keys[row[0]],
-            item_keys[row[1]],
-            arrival if row[2] is None else row[2],
-            *row[3:],
-        )
-        for seq, row in enumerate(rows, write.revision.head + 1)
-    )
-    insert_rows(write.connection, events, numbered)
-    tallies.count_events(write.connection, write.revision.head, write.revision.head + len(rows))
-    write.revision.head += len(rows)
+    for id_, time in zip(item, times, strict=True):
+        if earliest.setdefault(id_, time) > time:
+            earliest[id_] = time
+    user_keys = users.touch(write, dict.fromkeys(user))
+    item_keys = items.touch(write, earliest, {} if known is None else known)
+    keys = map(user_keys.__getitem__, user), map(item_keys.__getitem__, item)
+    head, write.revision.head = write.revision.head, write.revision.head + len(times)
+    rows = zip(count(head + 1), repeat(write.revision.stamp), *keys, times, *rest, strict=False)
+    insert_rows(write.connection, events, rows)
+    tallies.count_events(write.connection, head, write.revision.head)
     return is_new
 
 

@@ -68,6 +68,10 @@ class ItemRow(NamedTuple):
         )
 
 
+# Items' keys and `first_seen` by id. As a key never changes and that time only falls, they can be kept.
+Known = dict[str, tuple[int, int]]
+
+_MOST_KNOWN = 1_000_000  # about 250 MB
 _NAMED = Among(items.c.id, "ids")
 _ROWS = select(items).where(_NAMED)
 _DELETE = delete(items).where(_NAMED)
@@ -77,25 +81,27 @@ _BACKDATE = f"""UPDATE {items.name} SET first_seen = CAST(earlier.value AS bigin
     FROM {{}} AS earlier WHERE {items.name}.key = CAST(earlier.key AS bigint)"""
 
 
-def touch(write: Change, earliest: Mapping[str, int]) -> dict[str, int]:
+def touch(write: Change, earliest: Mapping[str, int], known: Known) -> dict[str, int]:
     """Notes each item's earliest event in a batch, creates the items that are new, and gives their keys."""
     connection, revision = write.connection, write.revision
-    ids, numbers, times = (
-        column or [] for column in connection.execute(_KNOWN, {"ids": list(earliest)}).one()
-    )
-    keys = dict(zip(ids, numbers, strict=True))
-    if backdated := {
-        keys[id_]: earliest[id_] for id_, seen in zip(ids, times, strict=True) if earliest[id_] < seen
-    }:
-        statement = text(_BACKDATE.format(entries(connection.dialect.name, "times")))
-        connection.execute(statement, {"times": to_json(backdated), "revision": revision.number})
-    if new := [
-        _new_row(write, id_, min(time, write.time)) for id_, time in earliest.items() if id_ not in keys
-    ]:
-        insert_rows(connection, items, new)
-    if backdated or new:
-        revision.catalogue = revision.number
-    return keys | {row.id: row.key for row in new}
+    if len(known) > _MOST_KNOWN:
+        known.clear()
+    if unsure := [id_ for id_, time in earliest.items() if id_ not in known or time < known[id_][1]]:
+        columns = connection.execute(_KNOWN, {"ids": unsure}).one()
+        found = list(zip(*(column or [] for column in columns), strict=True))
+        known.update((id_, (key, min(seen, earliest[id_]))) for id_, key, seen in found)
+        backdated = {key: earliest[id_] for id_, key, seen in found if earliest[id_] < seen}
+        if backdated:
+            statement = text(_BACKDATE.format(entries(connection.dialect.name, "times")))
+            connection.execute(statement, {"times": to_json(backdated), "revision": revision.number})
+        if new := [
+            _new_row(write, id_, min(earliest[id_], write.time)) for id_ in unsure if id_ not in known
+        ]:
+            insert_rows(connection, items, new)
+            known.update((row.id, (row.key, row.first_seen)) for row in new)
+        if backdated or new:
+            revision.catalogue = revision.number
+    return {id_: known[id_][0] for id_ in earliest}
 
 
 def put(db: Database, records: Sequence[Item]) -> None:
