@@ -5,6 +5,8 @@ python -m benchmarks.serving SIZE [sqlite] [MODEL[:NAME=VALUE,...] ...]
 
 import re
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from benchmarks import controls, generated
 from benchmarks.recall import report_recall
 from benchmarks.rig import Rig, clicks, hammer, lists, mixed, plain_service, race, warm
 from penchant.cache import user_key
+from tests.support.client import Client
 
 ACTIVE = 5_000  # users
 
@@ -50,6 +53,21 @@ def report_memory(rig, process, models):
             print(f"{model}: a user's bytes in Redis, by quartile: {np.quantile(sizes, [0.25, 0.5, 0.75])}")
 
 
+def train_while_serving(rig, label, serving):
+    """Meanwhile a click is sent and a list of the model `serving` is asked for, ten times a second."""
+    with rig.serving() as (url, _), Client.of(url) as api, ThreadPoolExecutor() as pool:
+        training, times = pool.submit(rig.train, label), []
+        while wait([training], 0.1).not_done:
+            api.click(user := str(len(times) % ACTIVE), str(len(times) % 4_000))
+            began = time.perf_counter()
+            assert "degraded" not in api.answer(user=user, model=serving)
+            times.append(1e3 * (time.perf_counter() - began))
+    print(
+        f"{len(times):,} lists meanwhile. Median, p99 and slowest: {np.quantile(times, [0.5, 0.99, 1]).round()} ms"
+    )
+    return training.result()
+
+
 def measure(rig, size, models):
     report_recall(rig, models)
     with rig.serving() as (url, process):
@@ -64,4 +82,6 @@ if __name__ == "__main__":
     size, labels = generated.SIZES[sys.argv[1]], [word for word in sys.argv[2:] if word != "sqlite"]
     with Rig.empty(postgres="sqlite" not in sys.argv) as rig:
         print(f"Importing {size.events:,} events took {rig.fill(size)}.")
-        measure(rig, size, list(map(rig.train, labels or ["als", "auto"])))
+        first, *others = labels or ["als", "auto"]
+        models = [rig.train(first)]
+        measure(rig, size, models + [train_while_serving(rig, label, models[0]) for label in others])

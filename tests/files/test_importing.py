@@ -23,7 +23,7 @@ def test_an_import_that_was_cut_off_resumes(load, monkeypatch, content):
     monkeypatch.setattr(readers, "BATCH", 2)
     commits = iter([events.add])
     with monkeypatch.context() as patch, pytest.raises(StopIteration):  # noqa: PT012
-        patch.setattr(events, "append", lambda *args: next(commits)(*args))
+        patch.setattr(events, "add", lambda *args: next(commits)(*args))
         load(content)
     report, stored = load(content)
     assert (report.stored, [event["item"] for event in stored]) == (4, list("aaabba"))

@@ -11,6 +11,7 @@ _QUESTION, _QUESTION_AND_ITEM = 3.5e-3, 4e-8
 _NETWORK_CLICK, _NETWORK_CLICK_AND_ID = 1.9e-4, 1.2e-9
 _INVERSION = 2e-11  # for each cube of an item
 _RATING_SWEEP = 4e-7
+_MOST_COSTLY_ITEMS = 150_000  # beyond which a question costs little more
 _MOST_QUESTIONS, _MOST_EASE_ITEMS = 24_000, 10_000
 _LEAST_NETWORK_CLICKS = 20_000
 _LEAST_SWEEPS, _MOST_SWEEPS = 40, 160
@@ -31,7 +32,7 @@ class Budget:
     @property
     def questions(self) -> int:
         share = 0.2 if (self._data.events.kind == Kind.RATING).any() else 0.35
-        each = _QUESTION + _QUESTION_AND_ITEM * len(self._data.items)
+        each = _QUESTION + _QUESTION_AND_ITEM * min(len(self._data.items), _MOST_COSTLY_ITEMS)
         return int(min(_MOST_QUESTIONS, share * self.seconds / each))
 
     @property

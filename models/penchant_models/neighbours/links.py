@@ -22,7 +22,7 @@ class Links(NamedTuple):
     @classmethod
     def of_rows(cls, lengths: Keys, targets: Keys, strengths: Floats) -> Self:
         starts = np.append(0, np.cumsum(lengths, dtype=np.int64))
-        return cls(starts, targets.astype(np.int32), strengths.astype(np.float32))
+        return cls(starts, targets.astype(np.int32, copy=False), strengths.astype(np.float32, copy=False))
 
     def spread(self, items: Keys, weights: Floats, columns: int | None = None) -> Tally:
         """The tally of these items' links, once for each column of weights. It is square unless told."""
