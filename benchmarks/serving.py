@@ -63,7 +63,7 @@ def train_while_serving(rig, label, serving):
             assert "degraded" not in api.answer(user=user, model=serving)
             times.append(1e3 * (time.perf_counter() - began))
     print(
-        f"{len(times):,} lists meanwhile. Median, p99 and slowest: {np.quantile(times, [0.5, 0.99, 1]).round()} ms"
+        f"{len(times):,} lists meanwhile. Median, p99, slowest: {np.quantile(times, [0.5, 0.99, 1]).round()}"
     )
     return training.result()
 

@@ -1,8 +1,10 @@
 """Turns titles, tags and attributes into sparse rows of features."""
 
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -65,6 +67,11 @@ def places(known: Array, hashes: Array) -> tuple[Keys, Flags]:
     return columns, found
 
 
+@lru_cache(4_096)
+def _ranges(name: str, octile: int) -> tuple[str, ...]:
+    return tuple(f"{name}/{n}={octile // n}" for n in (1, 2, 4))
+
+
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
@@ -74,7 +81,7 @@ class Vocabulary:
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self._edges = dict(zip(arrays["numeric"].tolist(), arrays["edges"], strict=True))
+        self._edges = dict(zip(arrays["numeric"].tolist(), arrays["edges"].tolist(), strict=True))
 
     def __len__(self) -> int:
         return len(self.arrays["hashes"])
@@ -114,12 +121,12 @@ class Vocabulary:
         for text in description.texts:
             yield set(words(text))
         for name, value in description.labels.items():
-            if isinstance(value, str | bool):
+            if isinstance(value, (str, bool)):  # a tuple is quicker than a union
                 yield {f"{name}={_folded(str(value))}"}
-            elif isinstance(value, int | float):
+            elif isinstance(value, (int, float)):
                 # The value itself, as it may be a code, and its half, quarter and eighth of the range.
-                octile = int(np.searchsorted(self._edges.get(hashed(name), ()), value))
-                yield {f"{name}={value:.15g}", *(f"{name}/{n}={octile // n}" for n in (1, 2, 4))}
+                octile = bisect_left(self._edges.get(hashed(name), ()), float(value))
+                yield {f"{name}={value:.15g}", *_ranges(name, octile)}
             else:
                 yield {f"{name}={_folded(label)}" for label in value}
 
@@ -130,7 +137,7 @@ class Vocabulary:
             for tokens in filter(None, self._fields(description)):
                 rows.append(row)
                 sizes.append(len(tokens))
-                hashes.extend(map(hashed, tokens))
+                hashes.extend(map(xxh3_64_intdigest, map(str.encode, tokens)))
         counts = np.array(sizes, int)
         weights = np.repeat(counts.astype(np.float32) ** -0.5, counts)
         return np.repeat(np.array(rows, np.int32), counts), np.array(hashes, np.uint64), weights

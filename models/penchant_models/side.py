@@ -12,7 +12,7 @@ from penchant_models.meanings import Meanings
 _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
 _SMALL_PENALTY = 1.0
 _LEAST_ROWS_TO_VALIDATE = 50
-_MOST_ROWS = 100_000
+_MOST_ROWS, _MOST_TRIED_ROWS = 100_000, 10_000
 
 
 class _Rows(NamedTuple):
@@ -33,7 +33,7 @@ class _Rows(NamedTuple):
 class SideMap:
     """Ridge regression from features to factors (after Gantner et al., 2010).
 
-    It learns from at most 100,000 rows, and picks its penalty on a fifth of them.
+    It learns from at most 100,000 rows, and picks its penalty among 10,000 of them.
     """
 
     def __init__(self, arrays: Arrays) -> None:
@@ -51,8 +51,8 @@ class SideMap:
         weights = np.zeros((len(vocabulary) + meanings.width, factors.shape[1]), np.float32)
         mean = factors[sample].mean(axis=0) if len(sample) else np.zeros(factors.shape[1], np.float32)
         if len(weights):
-            targets = factors[sample] - mean
-            weights = _ridge(rows, targets, _best_penalty(rows, targets))
+            targets, tried = factors[sample] - mean, slice(_MOST_TRIED_ROWS)
+            weights = _ridge(rows, targets, _best_penalty(rows.part(tried), targets[tried]))
         return cls(
             {**vocabulary.arrays, **nest("meanings", meanings.arrays), "weights": weights, "mean": mean}
         )
@@ -67,7 +67,8 @@ class SideMap:
 def _best_penalty(rows: _Rows, targets: Floats) -> float:
     if len(targets) < _LEAST_ROWS_TO_VALIDATE:
         return _SMALL_PENALTY
-    held = len(targets) // 5
+    held, used = len(targets) // 5, np.flatnonzero(np.bincount(rows.features.indices))
+    rows = rows._replace(features=rows.features[:, used])
     tried, learned = rows.part(slice(held)), rows.part(slice(held, None))
     best, least_error = _PENALTIES[0], np.inf
     for penalty in _PENALTIES:

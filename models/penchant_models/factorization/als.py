@@ -8,7 +8,7 @@ from pydantic import Field
 from penchant_models.data import Arrays, Floats, Keys, Snapshot, User
 from penchant_models.factorization.base import FactorModel
 from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed, noise
-from penchant_models.model import Params, Tuned
+from penchant_models.model import Params, Traits, Tuned
 from penchant_models.run import Run
 from penchant_models.world import Basis, World
 
@@ -30,6 +30,7 @@ class AlsParams(Params, frozen=True):
         description="The L2 penalty, in units of the noise in the data. Higher is smoother.",
     )
     iterations: int = Field(15, ge=1, le=1000, description="Passes over the data.")
+    resume: bool = Field(True, description="Whether to start from the live version, with at most 4 passes.")
 
 
 class Als(FactorModel[AlsParams]):
@@ -38,6 +39,7 @@ class Als(FactorModel[AlsParams]):
     A user's vector is the exact least-squares answer for their history, so the bundle keeps none.
     """
 
+    traits = Traits(resumes=True)
     params_type = AlsParams
 
     @classmethod
@@ -60,7 +62,8 @@ class Als(FactorModel[AlsParams]):
         )
         exact = item_vectors.astype(np.float64)
         gram = exact.T @ exact + penalty * np.eye(exact.shape[1])
-        return cls.assemble(data, params, (users, user_vectors), (items, item_vectors), gram=gram)
+        found = {} if start is None else {"found.resumed": np.array(1.0)}
+        return cls.assemble(data, params, (users, user_vectors), (items, item_vectors), gram=gram, **found)
 
     def fold_in(self, user: User, world: World) -> Arrays | None:
         liked = liked_and_placed(user.history, world)
@@ -76,7 +79,7 @@ def _earlier_vectors(earlier: Als, items: Keys, params: AlsParams) -> Floats | N
     table = earlier.item_table()
     table.grow(int(items.max()) + 1)
     known = table.basis[items] == Basis.EVENTS
-    if earlier.params != params or known.mean() < 1 - _MOST_NEW:
+    if not params.resume or earlier.params != params or known.mean() < 1 - _MOST_NEW:
         return None
     vectors: Floats = table.take("vector", items) * known[:, None]
     return vectors

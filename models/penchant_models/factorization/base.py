@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from penchant_models.data import Array, Arrays, Flags, Floats, Item, Keys, Snapshot, User, nest, unnest
 from penchant_models.features import Description
@@ -77,10 +78,11 @@ class FactorModel(Model[P]):
 
         dice, vectors = np.random.default_rng(seed), rows["vector"][keys]
         items = rows["vector"][dice.choice(np.flatnonzero(rows["basis"] == Basis.EVENTS), _TRIED)]
-        personal = Blocks.fit(keys, vectors, dice.choice(users, _TRIED) if len(users) else items, seed)
-        vectors *= rows["shortness"][keys]
-        items[:, items.shape[1] - cls.bias_columns :] = 0
-        similar = Blocks.fit(keys, vectors, items, seed)
+        with threadpool_limits(1, "blas"):  # whose threads wait by spinning, at great cost beside a server
+            personal = Blocks.fit(keys, vectors, dice.choice(users, _TRIED) if len(users) else items, seed)
+            vectors *= rows["shortness"][keys]
+            items[:, items.shape[1] - cls.bias_columns :] = 0
+            similar = Blocks.fit(keys, vectors, items, seed)
         return nest("blocks", personal._asdict()) | nest("similar_blocks", similar._asdict())
 
     @classmethod
