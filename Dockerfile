@@ -13,7 +13,7 @@ ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/constraints.txt
 COPY constraints.txt /source/
 RUN pip install --index-url "https://download.pytorch.org/whl/${COMPUTE}" --extra-index-url https://pypi.org/simple torch
 COPY . /source/
-# "text" adds the pretrained encoders.
+# Any of "text" (the pretrained encoders), "s3" and "ray", separated by commas.
 ARG EXTRAS=""
 RUN if [ "$COMPUTE" != cpu ]; then EXTRAS="gpu${EXTRAS:+,$EXTRAS}"; fi && pip install "/source${EXTRAS:+[$EXTRAS]}"
 

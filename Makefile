@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 # Modules are compiled when first used, and the tests start many processes that should find that done.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test pytest lint servers docs
+.PHONY: demo install test pytest slow lint servers docs
 
 demo: install
 	$(BIN)/penchant demo
@@ -16,6 +16,9 @@ test:
 
 pytest: .venv/installed-dev servers
 	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
+slow: .venv/installed-slow servers
+	$(BIN)/pytest --quiet -rs tests/slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -40,3 +43,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	@touch $@ .venv/installed
+
+.venv/installed-slow: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev,ray,s3]'
+	@touch $@ .venv/installed-dev .venv/installed

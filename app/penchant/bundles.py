@@ -4,10 +4,11 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
 import fsspec
 import xxhash
 from fsspec.implementations.local import LocalFileSystem
@@ -23,20 +24,37 @@ from penchant_models.data import Arrays
 _CHUNK_BYTES = 2**20
 _MOST_CACHED_BYTES = 128 * 2**20  # a larger bundle would push the users out of Redis
 _COPY_GRACE_SECONDS = 600
+# s3fs and botocore each retry, and by default they wait many minutes between them for a silent server.
+_S3_OPTIONS = {
+    "config_kwargs": {"connect_timeout": 3, "read_timeout": 10, "retries": {"total_max_attempts": 1}},
+    "max_concurrency": 1,  # or a download holds ten parts of 50 MB in memory
+    "use_listings_cache": False,
+    "skip_instance_cache": True,
+}
+_S3_TRIES = 3
 
 
 class Lost(Unavailable):
     """The model store answers, but has no whole copy of a bundle."""
 
 
+class StoreDown(Unavailable):
+    """The model store is silent or refuses, which says nothing about what it holds."""
+
+
 class Bundles:
     def __init__(self, settings: Settings, cache: Cache, deployment: str) -> None:
         self._settings, self._cache = settings, cache
+        self._is_s3 = settings.store.startswith(("s3://", "s3a://"))
         try:
-            self._store, root = fsspec.url_to_fs(settings.model_store or str(settings.data_dir / "models"))
+            self._store, root = fsspec.url_to_fs(settings.store, **(_S3_OPTIONS if self._is_s3 else {}))
         except (ValueError, ImportError) as error:
-            raise Invalid(f"PENCHANT_MODEL_STORE cannot be used: {error}") from error
-        self._root = f"{root}/{deployment}"
+            lacks_extra = self._is_s3 and isinstance(error, ImportError)
+            reason = 'Install Penchant\'s "s3" extra.' if lacks_extra else error
+            raise Invalid(f"PENCHANT_MODEL_STORE cannot be used: {reason}") from error
+        if self._is_s3:
+            self._store.retries = _S3_TRIES
+        self._root = f"{root.rstrip('/')}/{deployment}"
         self._copies = settings.data_dir / "copies" / deployment
 
     def save(self, version: str, manifest: Manifest, arrays: Arrays) -> tuple[str, int]:
@@ -46,46 +64,77 @@ class Bundles:
             bundle_format.write(path, manifest, arrays)
             checksum, size = _checksum(path), path.stat().st_size
             self._settings.folder()
-            self._store.makedirs(self._root, exist_ok=True)
-            with path.open("rb") as source, self._store.open(self._stored(version), "wb") as target:
-                shutil.copyfileobj(source, target)
-                if isinstance(self._store, LocalFileSystem):
-                    target.flush()
-                    os.fsync(target.fileno())
+            with self._asking():
+                if not self._is_s3:  # where it would try to make the bucket
+                    self._store.makedirs(self._root, exist_ok=True)
+                with path.open("rb") as source, self._store.open(self._stored(version), "wb") as target:
+                    shutil.copyfileobj(source, target)
+                    if isinstance(self._store, LocalFileSystem):
+                        target.flush()
+                        os.fsync(target.fileno())
             self._share(version, path)
         return checksum, size
 
     def load(self, bundle: Bundle) -> tuple[Manifest, Arrays]:
         """From a file on this machine, else from Redis, else from the model store."""
-        copy = self._copies / f"{bundle.version}.safetensors"
-        nearby = [Path(self._stored(bundle.version))] if isinstance(self._store, LocalFileSystem) else []
-        path = next((path for path in (*nearby, copy) if _is_whole(path, bundle)), None)
-        if path is None and not self._fetch(bundle, copy, self._from_cache):
-            if not self._fetch(bundle, copy, self._from_store):
-                raise Lost(
-                    f"The bundle of version {bundle.version} is missing from the model store, or damaged. "
-                    f"Run `penchant train {bundle.model}`."
-                )
-            self._share(bundle.version, copy)
-        return bundle_format.read(path or copy)
+        stored, copy = Path(self._stored(bundle.version)), self._copy(bundle.version)
+        if isinstance(self._store, LocalFileSystem) and _is_whole(stored, bundle):
+            return bundle_format.read(stored)
+        self._settings.folder()
+        self._copies.mkdir(parents=True, exist_ok=True)
+        # One process fetches and the others wait, so that they all map one file and share its memory.
+        with filelock.FileLock(copy.with_suffix(".lock")):
+            if not (_is_whole(copy, bundle) or _fetch(bundle, copy, self._from_cache)):
+                if not _fetch(bundle, copy, self._from_store):
+                    raise Lost(
+                        f"The bundle of version {bundle.version} is missing from the model store, or "
+                        f"damaged. Run `penchant train {bundle.model}`."
+                    )
+                self._share(bundle.version, copy)
+            return bundle_format.read(copy)
 
     def is_stored(self, bundle: Bundle) -> bool:
         """Whether the model store has a file of its size, whatever copies there are."""
         self._store.invalidate_cache()
-        with suppress(FileNotFoundError):
+        with self._asking(may_lack=True):
             return bool(self._store.size(self._stored(bundle.version)) == bundle.size)
         return False
 
     def delete(self, version: str, size: int) -> None:
         self._cache.drop(_chunk_keys(version, max(1, min(size, _MOST_CACHED_BYTES))))
-        with suppress(FileNotFoundError):
+        with self._asking(may_lack=True):
             self._store.rm_file(self._stored(version))
 
     def drop_copies(self, *, keep: Collection[str]) -> None:
-        for path in self._copies.glob("*.safetensors"):
+        """Also what a process that died while fetching left behind."""
+        for version in {path.stem for path in self._copies.glob("*")}.difference(keep):
+            files = [self._copy(version).with_suffix(end) for end in (".safetensors", ".part", ".lock")]
             with suppress(OSError):
-                if path.stem not in keep and time.time() - path.stat().st_mtime > _COPY_GRACE_SECONDS:
-                    path.unlink()
+                fetched = max((path.stat().st_mtime for path in files[:2] if path.exists()), default=0)
+                if time.time() - fetched > _COPY_GRACE_SECONDS:
+                    with filelock.FileLock(files[-1], blocking=False):
+                        for path in files:
+                            path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _asking(self, *, may_lack: bool = False) -> Iterator[None]:
+        """If `may_lack`, a missing file just ends the block. A missing bucket is a fault of the set-up."""
+        try:
+            try:
+                yield
+            except FileNotFoundError:
+                if not may_lack:
+                    raise
+                if self._is_s3:
+                    bucket, _, folder = self._root.partition("/")
+                    self._store.call_s3("list_objects_v2", Bucket=bucket, Prefix=f"{folder}/", MaxKeys=1)
+        except Exception as error:  # each kind of store has errors of its own
+            raise StoreDown(
+                f"The model store cannot be used ({str(error) or repr(error)}). Check it, then try again."
+            ) from error
+
+    def _copy(self, version: str) -> Path:
+        return self._copies / f"{version}.safetensors"
 
     def _stored(self, version: str) -> str:
         return f"{self._root}/{version}.safetensors"
@@ -97,16 +146,6 @@ class Bundles:
                 for key in _chunk_keys(version, size):
                     self._cache.put({key: file.read(_CHUNK_BYTES)})
 
-    def _fetch(self, bundle: Bundle, copy: Path, source: Callable[[Bundle, Path], None]) -> bool:
-        self._settings.folder()
-        self._copies.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._copies) as folder:
-            part = Path(folder, "part")
-            source(bundle, part)
-            if whole := _is_whole(part, bundle):
-                part.replace(copy)
-        return whole
-
     def _from_cache(self, bundle: Bundle, path: Path) -> None:
         with path.open("wb") as file:
             for key in _chunk_keys(bundle.version, bundle.size):
@@ -115,8 +154,19 @@ class Bundles:
                 file.write(chunk)
 
     def _from_store(self, bundle: Bundle, path: Path) -> None:
-        with suppress(FileNotFoundError):
+        with self._asking(may_lack=True):
             self._store.get_file(self._stored(bundle.version), str(path))
+
+
+def _fetch(bundle: Bundle, copy: Path, source: Callable[[Bundle, Path], None]) -> bool:
+    part = copy.with_suffix(".part")
+    try:
+        source(bundle, part)
+        if whole := _is_whole(part, bundle):
+            part.replace(copy)
+        return whole
+    finally:
+        part.unlink(missing_ok=True)
 
 
 def _chunk_keys(version: str, size: int) -> list[str]:

@@ -48,6 +48,13 @@ def _origin(text: str) -> str:
     return str(url).rstrip("/")
 
 
+def _host_and_port(text: str) -> str:
+    host, _, port = text.rpartition(":")
+    if not host or "/" in host or not (port.isdecimal() and 0 < int(port) < 2**16):
+        raise ValueError("give the host and port of the cluster's head, such as 10.0.0.5:6379")
+    return text
+
+
 def _anchored(name: str) -> str:
     """A folder's whole path, as versions record it for processes that start elsewhere."""
     folder = Path(name).expanduser()
@@ -74,7 +81,9 @@ class Settings(BaseSettings):
         None, description="A `redis://` or `rediss://` URL. Without one, each process has a cache of 64 MB."
     )
     model_store: str | None = Field(
-        None, description="A folder or fsspec URL for trained models. The default is in the data folder."
+        None,
+        description="A folder or fsspec URL, such as [`s3://bucket/path`](scaling.md#s3), for trained "
+        "models. The default is in the data folder.",
     )
     admin_key: Keys | None = Field(
         None, description="May call every route. The default is made on first start and kept in the database."
@@ -103,6 +112,12 @@ class Settings(BaseSettings):
     )
     auto_retrain: bool = Field(True, description="Whether workers retrain the default model by themselves.")
     device: Device = Field("auto", description="Where to train: `auto` (CUDA when present), `cpu` or `cuda`.")
+    ray_address: Annotated[str, AfterValidator(_host_and_port)] | None = Field(
+        None, description="The `host:port` of a [Ray cluster](scaling.md#ray) to train and export lists on."
+    )
+    ray_workers: int = Field(
+        4, ge=1, le=1_024, description="How many processes on Ray share one network, tuning or export."
+    )
     text_encoder: Annotated[str, AfterValidator(_anchored)] | None = Field(
         None,
         description="A [pretrained encoder](models.md#a-pretrained-encoder) for titles: a folder, or "
@@ -131,6 +146,10 @@ class Settings(BaseSettings):
         """Those that are set, by kind."""
         given = {"admin": self.admin_key, "api": self.api_key, "public": self.public_key}
         return {kind: keys.get_secret_value().split(" ") for kind, keys in given.items() if keys}
+
+    @property
+    def store(self) -> str:
+        return self.model_store or str(self.data_dir / "models")
 
     @classmethod
     def load(cls) -> Self:

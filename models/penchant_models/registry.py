@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from penchant_models.data import Arrays, Snapshot
 from penchant_models.learning.devices import require_cuda
 from penchant_models.model import Model, Params
-from penchant_models.run import Run, TrainingError
+from penchant_models.run import Run, Step, TrainingError
 from penchant_models.trend import best_evidence
 
 MODELS = {
@@ -31,6 +32,7 @@ MODELS = {
     "average": "penchant_models.factorization.average:Average",
 }
 DEFAULT = "auto"
+_NETWORKS = ("cclfm", "lstur")
 
 
 def model_type(name: str) -> type[Model[Any]]:
@@ -46,11 +48,19 @@ def restore(name: str, params: Mapping[str, Any], arrays: Arrays) -> Model[Any]:
 
 def train(name: str, data: Snapshot, params: Params, run: Run) -> Model[Any]:
     """Fits a model and the pace of its trending fallback. One that holds a NaN or an infinity is refused."""
-    if run.wanted == "cuda":
-        require_cuda()
-    model = model_type(name).fit(data, params, replace(run, learning=name))
+    run = replace(run, learning=name)
+    if run.cluster and name in _NETWORKS:
+        (model,) = run.results(data, [Step(partial(_fit, name, params), run, network=True)])
+    else:
+        model = _fit(name, params, data, run)
     if not all(np.isfinite(array).all() for array in model.arrays.values()):
         raise TrainingError.diverged()
     if "evidence" not in model.arrays:
         model.arrays = {**model.arrays, "evidence": np.array(best_evidence(data.events))}
     return model
+
+
+def _fit(name: str, params: Params, data: Snapshot, run: Run) -> Model[Any]:
+    if run.wanted == "cuda":
+        require_cuda()
+    return model_type(name).fit(data, params, run)

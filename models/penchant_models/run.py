@@ -1,10 +1,14 @@
 """What a training is given besides its data, and how it says that it cannot go on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+
+if TYPE_CHECKING:
+    from penchant_models.data import Snapshot
 
 Device = Literal["auto", "cpu", "cuda"]
+T = TypeVar("T")
 
 
 class TrainingError(Exception):
@@ -13,6 +17,20 @@ class TrainingError(Exception):
     @classmethod
     def diverged(cls) -> Self:
         return cls("Training diverged. Lower the learning rate or raise the regularization.")
+
+
+class Step(NamedTuple, Generic[T]):
+    """Work that needs nothing from the steps beside it. It and its result must survive pickling."""
+
+    work: Callable[["Snapshot", "Run"], T]
+    run: "Run"
+    network: bool = False  # whether it trains one torch module, which several processes can share
+
+
+class Cluster(Protocol):
+    """Runs steps on other machines."""
+
+    def results(self, data: "Snapshot", steps: Iterable[Step[T]], *, paced: bool) -> Generator[T]: ...
 
 
 @dataclass
@@ -27,6 +45,8 @@ class Run:
     clock: Callable[[], float] = lambda: 0.0  # seconds. Without one, a time budget rests on estimates.
     learning: str = ""  # the name of the model or member that is being fitted
     curves: dict[str, list[float]] = field(default_factory=dict)  # by that name: each epoch's held-out error
+    cluster: Cluster | None = None
+    peers: int = 1  # the processes, joined by torch.distributed, that all run this same training
 
     @property
     def device(self) -> str:
@@ -35,6 +55,15 @@ class Run:
     def part(self, start: float, end: float) -> "Run":
         """For a step that stands for this stretch of the whole."""
         return replace(self, report=lambda done: self.report(start + done * (end - start)))
+
+    def results(self, data: "Snapshot", steps: Iterable[Step[T]], *, paced: bool = False) -> Generator[T]:
+        """Each step's result as it ends. Without a cluster they run here, and each is drawn in its turn.
+
+        A cluster draws them all at once, or if `paced`, only as it has room.
+        """
+        if self.cluster:
+            return self.cluster.results(data, steps, paced=paced)
+        return (step.work(data, step.run) for step in steps)
 
     def on_gpu(self, *, present: bool, remedy: str) -> bool:
         """Decides where to train, and records it."""

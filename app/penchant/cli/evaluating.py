@@ -49,6 +49,7 @@ def evaluate(
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw a .png, .svg or .pdf too.")] = None,
 ) -> None:
     """Compare models on the stored data. Nothing is made live."""
+    from penchant import cluster
     from penchant.cli import comparison
     from penchant.training import material
     from penchant.training.judging import compare
@@ -65,7 +66,7 @@ def evaluate(
     for label in models or registry.MODELS:
         name, _, params = label.partition(":")
         orders[label] = train_request(name, params.split(",") if params else [], tune, tune_seconds).checked()
-    with deployment() as opened, progress_bar() as show:
+    with deployment() as opened, cluster.joined(opened.settings) as nodes, progress_bar() as show:
         reading = Run(opened.settings.device, partial(show, "Encoding titles"))
         data = material.gather(opened, reading, meanings=True).data
         exam = Exam(data, Plan(split, test_share, k, sampled, repeats, lists, seed=seed))
@@ -76,7 +77,8 @@ def evaluate(
         results = {}
         for label, order in orders.items():
             if models or exam.has_ratings or not registry.model_type(order.model).traits.needs_ratings:
-                run = Run(opened.settings.device, partial(show, f"Evaluating {label}"), clock=time.monotonic)
+                report = partial(show, f"Evaluating {label}")
+                run = Run(opened.settings.device, report, clock=time.monotonic, cluster=nodes)
                 results[label] = compare(order.model, order.params, exam, order.tune_seconds, run)
     if as_json:
         rows = [result.model_dump() for result in results.values()]

@@ -56,7 +56,7 @@ def recommendations(
     request = RecommendationRequest.of(k=k, scenario=scenario, model=model)
     options = Options(pairs("--column", column), encoding=codec(encoding), sheet=sheet)
     with deployment() as opened, scratch_folder() as scratch:
-        ids = mailing.everyone(opened.db)
+        ids = exporter.user_ids(opened.db)
         if users is not None:
             ids = user_lists.read(users, options, scratch, lambda id_: is_stored(opened.db, id_))
         rows = mailing.lists(opened, request, ids)

@@ -5,6 +5,7 @@ import gzip
 import io
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from penchant.records.base import MOST_RECORDS
 from penchant.records.data import Paging, StoredEvent, StoredItem, StoredUser
 from penchant.scalars import from_micros
 from penchant.store import events, items, users
-from penchant.store.database import Database
+from penchant.store.database import Connection, Database
 
 Record = dict[str, Any]
 
@@ -53,13 +54,23 @@ def _stored(db: Database, kind: Kind) -> Iterator[Record]:
             yield from (event._asdict() | {"time": from_micros(event.time or 0)} for event in chunk)
         return
     with db.snapshot() as connection:
-        paging = Paging(limit=MOST_RECORDS)
-        while True:
+        yield from _paged(kind, lambda: nullcontext(connection))
+
+
+def user_ids(db: Database) -> Iterator[str]:
+    """Each page is a read of its own, so that a slow reader holds no transaction open."""
+    return (user["id"] for user in _paged("users", db.read))
+
+
+def _paged(kind: Kind, connect: Callable[[], AbstractContextManager[Connection]]) -> Iterator[Record]:
+    paging = Paging(limit=MOST_RECORDS)
+    while True:
+        with connect() as connection:
             page = items.page(connection, paging) if kind == "items" else users.page(connection, paging)
-            yield from map(dict, getattr(page, kind))
-            if page.cursor is None:
-                return
-            paging.cursor = page.cursor
+        yield from map(dict, getattr(page, kind))
+        if page.cursor is None:
+            return
+        paging.cursor = page.cursor
 
 
 def is_table(path: Path) -> bool:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from penchant.bundles import Lost
 from penchant.deployment import Deployment
-from penchant.errors import Unavailable
 from penchant.store import versions
 from penchant_models.bundle import BundleError, EncoderMark
 from penchant_models.data import Floats, Snapshot
@@ -29,13 +29,16 @@ class Incumbent(NamedTuple):
 
     @classmethod
     def load(cls, deployment: Deployment, name: str) -> Self | None:
-        """None if there is none that loads, as a new training is the cure for that."""
+        """None if there is none that loads, as a new training is the cure for that.
+
+        A model store that is down raises, or its outage would let a worse successor through unjudged.
+        """
         with deployment.db.read() as connection:
             if (bundle := versions.live(connection).get(name)) is None:
                 return None
         try:
             manifest, arrays = deployment.bundles.load(bundle)
-        except (Unavailable, BundleError) as error:
+        except (Lost, BundleError) as error:
             log.warning("%s", error)
             return None
         return cls(restore(manifest.model, manifest.params, arrays), bundle.head, manifest.encoder)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from penchant import cluster
+from penchant.bundles import StoreDown
 from penchant.deployment import Deployment
 from penchant.errors import Problem, Unavailable
 from penchant.store import jobs, versions
@@ -31,7 +33,10 @@ def run_job(deployment: Deployment, lease: Lease, show: Callable[[float], None] 
     """Records the outcome in the job. If the database is down it raises, and the job is taken again later."""
     run = Run(deployment.settings.device, clock=time.monotonic)
     try:
-        with _heartbeat(deployment.db, lease, run) as beat:
+        with (
+            _heartbeat(deployment.db, lease, run) as beat,
+            cluster.joined(deployment.settings) as run.cluster,
+        ):
 
             def report(done: float) -> None:
                 beat(done)
@@ -41,6 +46,8 @@ def run_job(deployment: Deployment, lease: Lease, show: Callable[[float], None] 
             _train(deployment, lease, run)
     except _LeaseLost:
         return
+    except StoreDown as error:
+        fail(deployment.db, lease, str(error))
     except Unavailable:
         raise
     except (TrainingError, Problem) as error:

@@ -57,6 +57,8 @@ def repair(deployment: Deployment) -> None:
 def prune(deployment: Deployment) -> None:
     endings.forget_old(deployment.db)
     tallies.forget_old(deployment.db)
+    with deployment.db.read() as connection:
+        deployment.bundles.drop_copies(keep=[bundle.version for bundle in versions.live(connection).values()])
     keep = timedelta(days=deployment.settings.keep_days)
     for version, size in versions.retire(deployment.db, keep).items():
         deployment.bundles.delete(version, size)

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import torch
 
+from penchant_models.learning.peers import Peers
 from penchant_models.learning.stopping import learn
 from penchant_models.run import Run, TrainingError
 
@@ -83,6 +84,7 @@ class TorchLearner:
         narrow = mixed and device == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
         self._precision = partial(torch.autocast, device, torch.float16 if narrow else torch.bfloat16, mixed)
         self._scaler = torch.GradScaler(device, enabled=narrow)
+        self._peers = Peers(objective, objective.loss) if run.peers > 1 else None
 
     def epoch(self, pace: float, *, everything: bool) -> None:
         if everything:
@@ -91,10 +93,13 @@ class TorchLearner:
         self._optimizer.param_groups[0]["lr"] = self._rate * pace
         count = objective.rows if everything else objective.rows - self._held_rows
         size = max(1, self._batch * objective.rows // objective.cases)
-        for batch in torch.randperm(count, device=self._device).tensor_split(max(1, count // size)):
+        order, loss_of = torch.randperm(count, device=self._device), objective.loss
+        if self._peers:
+            order, loss_of = self._peers.agreed(order), self._peers.loss
+        for batch in order.tensor_split(max(1, count // size)):
             self._optimizer.zero_grad()
             with self._precision():
-                loss = objective.loss(batch) / self._batch
+                loss = loss_of(batch) / self._batch
             torch.autograd.backward(self._scaler.scale(loss))
             self._scaler.step(self._optimizer)
             self._scaler.update()
@@ -105,7 +110,8 @@ class TorchLearner:
         rows = self._objective.eval().rows
         with _seeded(0, self._device):
             first = rows - (self._held_rows or rows)
-            return float(self._objective.error(torch.arange(first, rows, device=self._device)))
+            error = self._objective.error(torch.arange(first, rows, device=self._device))
+        return float(self._peers.agreed(error) if self._peers else error)
 
     def checkpoint(self) -> Callable[[], object]:
         return partial(self._objective.load_state_dict, deepcopy(self._objective.state_dict()))
