@@ -21,7 +21,6 @@ from penchant_models import registry
 from penchant_models.auto.budget import Budget
 from penchant_models.auto.fitting import fit_parts, fit_rater
 from penchant_models.auto.params import AutoParams
-from penchant_models.data import unnest
 from penchant_models.evaluation import tuning
 from penchant_models.evaluation.exam import Exam
 from penchant_models.evaluation.splits import Plan
@@ -126,14 +125,27 @@ def test_a_network_starts_again_on_the_node_that_is_left(nodes, joined):
     assert there == here
 
 
-def test_the_blends_network_resumes_on_the_cluster(joined):
+def test_the_blend_with_its_network_does_as_well_though_a_node_is_lost_in_the_final_fit(nodes, joined):
+    def lose_in_the_final_fit(done):
+        if nodes.second and done > 0.8:
+            nodes.lose()
+
+    data, runs = visits(2_600), (Run(), Run(report=lose_in_the_final_fit, cluster=joined))
+    here, there = (measured("auto", data, run, seconds=30)["ndcg"] for run in runs)
+    print(f"auto ndcg: {here:.4f} in one process, {there:.4f} on two nodes with one lost")
+    assert nodes.second is None
+    assert runs[0].curves.keys() == runs[1].curves.keys() >= {"lstur"}
+    assert there == pytest.approx(here, rel=0.03)
+
+
+def test_a_network_resumes_on_two_nodes(joined):
     data = visits()
-    earlier = {"lstur": fit("lstur", replace(data, events=data.events[:-1_000]), epochs=2)}
+    earlier = fit("lstur", replace(data, events=data.events[:-1_000]), epochs=2)
     here, there = (
-        unnest("lstur", fit_parts(data, {"lstur"}, earlier, Budget(data, AutoParams(), run), 0, run))
-        for run in (Run(), Run(cluster=joined))
+        fit("lstur", data, run).arrays["item.vector"].ravel()
+        for run in (Run(earlier=earlier), Run(earlier=earlier, cluster=joined))
     )
-    assert np.corrcoef(here["item.vector"].ravel(), there["item.vector"].ravel())[0, 1] > 0.95
+    assert np.corrcoef(here, there)[0, 1] > 0.95
 
 
 def test_a_networks_refusal_arrives_as_it_is(joined):
@@ -218,10 +230,11 @@ def test_an_export_in_shards_has_the_same_rows_though_a_node_is_lost(nodes, site
     assert here == there
 
 
-def test_an_export_is_refused_if_the_nodes_cannot_reach_the_model_store(site):
-    with Site(**site.values | {"model_store": "memory://here-alone"}) as apart:
-        assert apart.train("als").status == "succeeded"
-        with pytest.raises(Conflict, match="cannot find the live als"):
+def test_an_export_is_refused_if_the_nodes_cannot_reach_the_model_store(nodes, postgres_url, tmp_path):
+    values = {"data_dir": tmp_path, "ray_address": nodes.address, "model_store": "memory://here-alone"}
+    with servers.fresh_database(postgres_url) as url, Site(**values, database_url=url) as apart:
+        assert apart.train("trending").status == "succeeded"
+        with pytest.raises(Conflict, match="cannot find the live trending"):
             list(mailing.lists(apart.deployment, RecommendationRequest(), ["baking:fan1"]))
         assert jobs.claim(apart.db) is None
 
