@@ -24,14 +24,16 @@ from penchant_models.data import Arrays
 _CHUNK_BYTES = 2**20
 _MOST_CACHED_BYTES = 128 * 2**20  # a larger bundle would push the users out of Redis
 _COPY_GRACE_SECONDS = 600
-# s3fs and botocore each retry, and by default they wait many minutes between them for a silent server.
 _S3_OPTIONS = {
-    "config_kwargs": {"connect_timeout": 3, "read_timeout": 10, "retries": {"total_max_attempts": 1}},
+    "config_kwargs": {
+        "connect_timeout": 3,
+        "read_timeout": 10,
+        "retries": {"mode": "standard", "total_max_attempts": 3},
+    },
     "max_concurrency": 1,  # or a download holds ten parts of 50 MB in memory
     "use_listings_cache": False,
     "skip_instance_cache": True,
 }
-_S3_TRIES = 3
 
 
 class Lost(Unavailable):
@@ -53,7 +55,7 @@ class Bundles:
             reason = 'Install Penchant\'s "s3" extra.' if lacks_extra else error
             raise Invalid(f"PENCHANT_MODEL_STORE cannot be used: {reason}") from error
         if self._is_s3:
-            self._store.retries = _S3_TRIES
+            self._store.retries = 1  # or s3fs multiplies botocore's tries, and silence takes minutes
         self._root = f"{root.rstrip('/')}/{deployment}"
         self._copies = settings.data_dir / "copies" / deployment
 
