@@ -1,4 +1,4 @@
-"""Trainings and exports on two nodes, held to what one process gives. Run with -rP for the figures."""
+"""Trainings and exports on two nodes, held to what one process gives. -rP shows the figures."""
 
 import json
 import socket
@@ -187,6 +187,11 @@ def test_a_job_on_the_cluster_measures_the_same_as_one_in_a_process(site):
     assert there.status == "succeeded"
     assert there.metrics | {"seconds": 0} == here.metrics | {"seconds": 0}
     assert hobbies.hobbies_in(site.replicas[0].ids(user="baking:fan1", k=3)) == {"baking"}
+
+
+def test_an_evaluation_tunes_on_the_cluster_and_prints_only_its_result(site):
+    said = penchant(site.values, "evaluate", "als", "--tune", "--tune-seconds", 10, "--lists", 50, "--json")
+    assert json.loads(said.stdout)["models"][0]["metrics"]["ndcg"] > 0.1
 
 
 @pytest.mark.parametrize("by", ["a worker", "a command"])
