@@ -95,6 +95,14 @@ class Bundles:
                 self._share(bundle.version, copy)
             return bundle_format.read(copy)
 
+    def is_near(self, bundle: Bundle) -> bool:
+        """Whether it is likely to load without a remote model store, which may be slow."""
+        return (
+            isinstance(self._store, LocalFileSystem)
+            or self._copy(bundle.version).exists()
+            or self._cache.get(_chunk_keys(bundle.version, 1))[0] is not None
+        )
+
     def is_stored(self, bundle: Bundle) -> bool:
         """Whether the model store has a file of its size, whatever copies there are."""
         self._store.invalidate_cache()

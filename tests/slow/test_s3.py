@@ -13,9 +13,11 @@ import pytest
 import redis
 
 from penchant.bundles import StoreDown
+from penchant.records.admin import Order
 from penchant.store import jobs, versions
 from penchant.store.versions import Bundle
 from penchant.training import upkeep
+from penchant.training.runner import run_job
 from penchant_models.bundle import Manifest
 from penchant_models.feedback import Signals
 from tests.support import hobbies, servers
@@ -124,6 +126,16 @@ def test_a_frozen_store_stops_no_reads_and_is_not_taken_for_a_loss(site, s3):
     assert (max(waits) < 3, jobs.claim(site.db)) == (True, None)
     s3.process.send_signal(signal.SIGCONT)
     eventually(lambda: api.answer(model="als")["version"] == new)
+
+
+def test_no_request_waits_for_a_frozen_store_to_give_a_models_first_version(site, s3):
+    api = site.replica(**elsewhere(site, redis_url=None))
+    with api.service.engine._lock:  # so that it cannot fetch the version before the store freezes
+        run_job(site.deployment, jobs.start(site.db, Order("als", {})))
+        s3.process.send_signal(signal.SIGSTOP)
+    began = time.monotonic()
+    detail = api.problem("POST", "/v1/recommendations", 503, json={"model": "als"})["detail"]
+    assert ("being fetched" in detail, time.monotonic() - began < 3) == (True, True)
 
 
 @pytest.mark.parametrize("fault", ["endpoint", "secret", "bucket"])

@@ -160,8 +160,10 @@ class Engine:
             is_due = next_try is None or (retry and time.monotonic() >= next_try)
             if loaded and loaded.bundle == bundle:
                 replica.unloadable.pop(model, None)
-            elif is_due:
+            elif is_due and (retry or self._deployment.bundles.is_near(bundle)):
                 self._load(replica, bundle)
+            elif is_due:  # a request holds the lock, so fetching is left to `tend`
+                replica.unloadable[model] = f"The live version of {model} is being fetched. Try again."
 
     def _load(self, replica: Replica, bundle: Bundle) -> None:
         try:

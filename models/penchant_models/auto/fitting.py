@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,20 @@ def fit_parts(
     return _joined(data, _member_steps(data, members, earlier, budget, seed, run), run)
 
 
-def fit_rater(data: Snapshot, budget: Budget, seed: int, run: Run) -> Fitted:
-    """The most accurate model of ratings that there is time for, if the log has any."""
-    return _joined(data, _rater_steps(data, budget, seed, run), run)
+def fit_with_rater(
+    data: Snapshot,
+    members: Collection[str],
+    earlier: Mapping[str, Model[Any]],
+    budget: Budget,
+    seed: int,
+    run: Run,
+) -> Fitted:
+    """Also the most accurate model of ratings that there is time for, if the log has any."""
+    steps = chain(
+        _member_steps(data, members, earlier, budget, seed, run.part(0, 0.7)),
+        _rater_steps(data, budget, seed, run.part(0.7, 1)),
+    )
+    return _joined(data, steps, run)
 
 
 def _joined(data: Snapshot, steps: Iterable[Step[Fitted]], run: Run) -> Fitted:
