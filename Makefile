@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 # Modules are compiled when first used, and the tests start many processes that should find that done.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test pytest slow lint servers docs
+.PHONY: demo install test pytest slow bench lint servers docs
 
 demo: install
 	$(BIN)/penchant demo
@@ -19,6 +19,15 @@ pytest: .venv/installed-dev servers
 
 slow: .venv/installed-slow servers
 	$(BIN)/pytest --quiet -rs tests/slow
+
+# Over an hour, on a machine that does nothing else. It needs wrk.
+bench: .venv/installed-dev servers
+	$(BIN)/python -m benchmarks.writing
+	$(BIN)/python -m benchmarks.retraining
+	$(BIN)/python -m benchmarks.serving small
+	$(BIN)/python -m benchmarks.serving medium
+	$(BIN)/python -m benchmarks.serving medium sqlite
+	$(BIN)/python -m benchmarks.serving large
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

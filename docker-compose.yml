@@ -26,6 +26,11 @@ x-penchant: &penchant
     PENCHANT_EVENT_WEIGHTS:
     PENCHANT_LOG_LEVEL:
     PENCHANT_KEEP_DAYS:
+    PENCHANT_MODEL_STORE:
+    AWS_ENDPOINT_URL:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
+    AWS_DEFAULT_REGION:
   volumes:
     - models:/data
   depends_on:

@@ -1,6 +1,7 @@
 """The live version of a model that is being trained again: a place to start from, and a bar to clear."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from penchant_models.registry import restore
 from penchant_models.run import Run
 
 _SPARED_SHARE, _LEAST_SPARED, _MOST_SPARED = 0.02, 50, 2_000  # events
+_LEAST_TO_BEQUEATH, _MOST_GROWTH = 20_000, 1.3  # events; fewer are soon measured again
 _STANDARD_ERRORS, _LEAST_LOSS = 2.33, 0.03
 
 log = logging.getLogger(__name__)
@@ -26,6 +28,7 @@ class Incumbent(NamedTuple):
     model: Model[Any]
     head: int
     encoder: EncoderMark | None
+    metrics: Mapping[str, float]
 
     @classmethod
     def load(cls, deployment: Deployment, name: str) -> Self | None:
@@ -36,12 +39,21 @@ class Incumbent(NamedTuple):
         with deployment.db.read() as connection:
             if (bundle := versions.live(connection).get(name)) is None:
                 return None
+            version = versions.live_version(connection, name)
         try:
             manifest, arrays = deployment.bundles.load(bundle)
         except (Lost, BundleError) as error:
             log.warning("%s", error)
             return None
-        return cls(restore(manifest.model, manifest.params, arrays), bundle.head, manifest.encoder)
+        model = restore(manifest.model, manifest.params, arrays)
+        return cls(model, bundle.head, manifest.encoder, version.metrics if version else {})
+
+    def bequest(self, events: int) -> dict[str, float]:
+        """Its metrics, for a successor that started from it; none if the log has changed much since those."""
+        measured = self.metrics.get("measured_at", self.metrics.get("events", 0))
+        if measured >= _LEAST_TO_BEQUEATH and 1 / _MOST_GROWTH <= events / measured <= _MOST_GROWTH:
+            return {**self.metrics, "resumed": 1, "measured_at": measured}
+        return {}
 
     def spare(self, head: int) -> int:
         """How many of the latest events its successor does without, so that both can be judged on them."""

@@ -84,7 +84,10 @@ def _train(deployment: Deployment, lease: Lease, run: Run) -> None:
     fitting = replace(run.part(tuned, 0.85), earlier=incumbent.model if incumbent else None, curves={})
     fitting.report(0)
     model = registry.train(job.model, data, params, fitting)
-    metrics = model.findings or judging.version_metrics(job.model, data, params, run.part(0.85, 0.95))
+    metrics = model.findings
+    if incumbent and metrics.keys() == {"resumed"}:
+        metrics = incumbent.bequest(len(data.events))
+    metrics = metrics or judging.version_metrics(job.model, data, params, run.part(0.85, 0.95))
     objection = (
         incumbent.objection(model, whole, spared, run.part(0.95, 0.98)) if incumbent and spared else None
     )
