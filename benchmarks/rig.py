@@ -57,9 +57,14 @@ class Rig:
     def run(self, *words):
         began, command = time.perf_counter(), [*servers.PENCHANT, *map(str, words)]
         process = subprocess.Popen(command, env=servers.environment(self.settings), stdout=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        peak = 0
+        # The peak that the system reports at its end would include this process's own.
+        while process.poll() is None:
+            found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak = int(found[1]) if found else peak
+            time.sleep(0.03)
         assert process.returncode == 0, words
-        return Cost(time.perf_counter() - began, usage.ru_maxrss / 1024)
+        return Cost(time.perf_counter() - began, peak / 1024)
 
     def fill(self, size, events=None):
         """Imports a generated shop, and gives the cost of its events."""

@@ -13,6 +13,7 @@ from penchant_models.factorization.als import Als, AlsParams
 from penchant_models.index.scope import Scope
 from penchant_models.model import Taste
 from penchant_models.ranking import Query, Ranker
+from penchant_models.ranking.shaping import Shape, shaped, whole_order
 from penchant_models.shelf import Listing
 from penchant_models.trend import Trend
 from tests.support.arrays import add, events_of, fit, snapshot_of, world_of
@@ -135,3 +136,19 @@ def test_no_item_outside_the_leaders_passes_their_bars(seed):
 def test_keys_are_put_in_order_stably(seed, size, bound):
     keys = np.random.default_rng(seed).integers(bound, size=size, dtype=np.int32)
     assert in_order(keys).tolist() == np.argsort(keys, kind="stable").tolist()
+
+
+@pytest.mark.parametrize("personal", [True, False])
+def test_a_sample_of_a_large_catalogue_serves_diversity_and_exploration(personal):
+    (model, data, users), dice = indexed(), np.random.default_rng(0)
+    world = world_of(model, data)
+    world.shelf.put([Listing(key, category=f"topic {key // 400}") for key in range(ITEMS)])
+    ranker, allowed = Ranker(model, world), np.arange(ITEMS) % 2 == 0
+    query = Query(Taste("personal", {"vector": users[0]}) if personal else None, 10, 0, allowed=[allowed])
+    varied = [entry.item for entry in shaped(ranker, query, Shape(diversity=1), dice)]
+    assert (len({key // 400 for key in varied}), varied[0]) == (10, ranker.top([query])[0][0].item)
+    order = whole_order(ranker, query, Shape(diversity=1), 50)
+    assert (order[:10].tolist(), sorted(order.tolist())) == (varied, list(range(0, ITEMS, 2)))
+    found = [entry.item for _ in range(60) for entry in shaped(ranker, query, Shape(explore=1), dice)]
+    assert allowed[found].all()
+    assert len(set(found) - set(ranker.order(query)[:500].tolist())) > 150

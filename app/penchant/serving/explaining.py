@@ -14,7 +14,7 @@ from penchant.store.items import no_such_item
 from penchant_models.data import UNKNOWN
 from penchant_models.model import Source, Taste
 from penchant_models.ranking import Entry, reasons
-from penchant_models.ranking.shaping import Shape, arranged
+from penchant_models.ranking.shaping import Shape, whole_order
 
 _WITHOUT_ITEMS: dict[Source, str] = {
     "personal": "It suits your history as a whole.",
@@ -83,7 +83,7 @@ def why(plan: Plan, replica: Replica, profiles: Profiles) -> WhyAnswer:
     item[0] = key
     (entry,), order = (
         ranker.entries(query.taste, query.at, item),
-        arranged(ranker, query._replace(k=MOST_K), shape, ranker.order(query)),
+        whole_order(ranker, query, shape, MOST_K),
     )
     parts = {"share of recent events": entry.score}
     if query.taste is not None and ranker.world.items.placed(item)[0]:

@@ -77,8 +77,11 @@ class Ranker:
                 )
         return lists
 
-    def order(self, query: Query) -> Keys:
-        """Every eligible item. It starts as `top` does, and goes on in the order of the model's scan."""
+    def order(self, query: Query, sample: Keys | None = None) -> Keys:
+        """Every eligible item. It starts as `top` does, and goes on in the order of the model's scan.
+
+        Given a `sample` of the catalogue, it leaves out all others but the first few hundred.
+        """
         left, runs = self.eligible(query), []
         if query.taste is not None:
             taste = self.model.prepare(query.taste, query.at, self.world)
@@ -88,10 +91,18 @@ class Ranker:
                 pool = pool[left[pool]]
                 runs.append(best(pool, self.model.score([taste], query.at, [pool], self.world)[0], depth)[0])
                 left[runs[-1]] = False
-            if len(rest := (left & self._scorable(query.at)[0]).nonzero()[0]):
-                row = self.model.scan([taste], query.at, self.world)[0]
-                runs.append(best(rest, row[rest], len(rest))[0])
-                left[rest] = False
+            placed = left & self._scorable(query.at)[0]
+            if len(rest := placed.nonzero()[0] if sample is None else sample[placed[sample]]):
+                if sample is None:
+                    scores = self.model.scan([taste], query.at, self.world)[0][rest]
+                else:
+                    scores = self.model.score([taste], query.at, [rest], self.world)[0]
+                runs.append(best(rest, scores, len(rest))[0])
+            left &= ~placed
+        if sample is not None:
+            runs.append(self._fallback(left, query.at, max(0, _EXACTLY_ORDERED - sum(map(len, runs)))))
+            left[runs[-1]] = False
+            left = _narrowed(left, Query(None, 0, 0, candidates=sample))
         return np.concatenate([*runs, self._fallback(left, query.at, int(np.count_nonzero(left)))])
 
     def entries(self, taste: Taste | None, at: float, items: Keys) -> list[Entry]:

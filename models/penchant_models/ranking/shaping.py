@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant_models.data import NO_KEYS, Floats, Keys
+from penchant_models.data import NO_KEYS, Floats, Keys, distinct
 from penchant_models.index.top import best
 from penchant_models.ranking.ranker import Entry, Query, Ranker
 
 _LEADERS = 500  # that diversity chooses among, beside as many from further down
 _SEARCHED = 20_000  # ranks, for the best items of each category
+_SAMPLED, _GOLDEN = 1_500, (5**0.5 - 1) / 2
 _TIE_BREAK = 1.0001  # of two items that come to one rank, the one with the greater factor leads
 
 
@@ -34,8 +35,18 @@ def arranged(ranker: Ranker, query: Query, shape: Shape, order: Keys) -> Keys:
     return _led_by(shape.pins[ranker.eligible(query)[shape.pins]], order) if len(shape.pins) else order
 
 
+def whole_order(ranker: Ranker, query: Query, shape: Shape, depth: int) -> Keys:
+    """Every eligible item, arranged to this depth and led by those of the list before exploration."""
+    order = arranged(ranker, query._replace(k=depth), shape, ranker.order(query))
+    if not (shape.diversity and _is_sampled(ranker, shape)):
+        return order
+    return _led_by(arranged(ranker, query, shape, _enough(ranker, query, shape, 0))[: query.k], order)
+
+
 def shaped(ranker: Ranker, query: Query, shape: Shape, dice: np.random.Generator) -> list[Entry]:
-    order = arranged(ranker, query, shape, _enough(ranker, query, shape))
+    order = arranged(
+        ranker, query, shape, _enough(ranker, query, shape, dice.random() if shape.explore else 0)
+    )
     items = order[: query.k].copy()
     pinned = np.isin(items, shape.pins)
     # The random start gives even a short list its share on average.
@@ -54,8 +65,24 @@ def shaped(ranker: Ranker, query: Query, shape: Shape, dice: np.random.Generator
     return entries
 
 
-def _enough(ranker: Ranker, query: Query, shape: Shape) -> Keys:
-    """Pins and mild lifts need only a short list, which is quicker than ranking everything."""
+def _is_sampled(ranker: Ranker, shape: Shape) -> bool:
+    return shape.factors is None and len(ranker.world.shelf) > _SEARCHED
+
+
+def _enough(ranker: Ranker, query: Query, shape: Shape, phase: float) -> Keys:
+    """Pins and mild lifts need only a short list, which is quicker than ranking everything.
+
+    For diversity and exploration, a large catalogue is stood for by its trending and its newest items and
+    an even sample, which `phase` shifts.
+    """
+    if (shape.diversity or shape.explore) and _is_sampled(ranker, shape):
+        world, eligible = ranker.world, ranker.eligible(query).nonzero()[0]
+        # Steps that are no whole number keep clear of any period in the order of the keys.
+        spread = ((np.arange(_SAMPLED) * _GOLDEN + phase) % 1 * len(eligible)).astype(int)
+        sample = eligible if len(eligible) <= 2 * _SAMPLED else eligible[spread]
+        return ranker.order(
+            query, distinct(np.concatenate([world.trend.leaders()[0], world.shelf.newest(query.at), sample]))
+        )
     least, most = (
         (1, 1) if shape.factors is None else (shape.factors.min(initial=1), shape.factors.max(initial=1))
     )
