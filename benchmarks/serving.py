@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 import redis
 
-from benchmarks import controls, generated
+from benchmarks import controls, dashboard, generated
 from benchmarks.recall import report_recall
 from benchmarks.rig import Rig, clicks, hammer, lists, mixed, plain_service, race, warm
 from penchant.cache import user_key
 from tests.support.client import Client
 
-ACTIVE = 5_000  # users
+ACTIVE, EXPORTED = 5_000, 2_000  # users
 
 
 def report_rates(url, size, models):
@@ -76,6 +76,13 @@ def measure(rig, size, models):
         report_memory(rig, process, models)
         report_rates(url, size, models)
         controls.report(url, size, models)
+        dashboard.measure(url)
+    (users := rig.folder / "users.csv").write_text("\n".join(["user", *map(str, range(EXPORTED))]))
+    print(f"status: {rig.run('status')}")
+    for model in models:
+        print(f"recommend, {model}: {rig.run('recommend', 0, '--model', model)}")
+        words = "export", "recommendations", rig.folder / f"{model}.csv", "--users", users, "--model", model
+        print(f"export of {EXPORTED:,} lists, {model}: {rig.run(*words)}", flush=True)
 
 
 if __name__ == "__main__":

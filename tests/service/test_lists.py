@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import hobbies
 from tests.support.hobbies import GEAR, SOON, START, gear, hobbies_in
 
 
@@ -179,3 +180,26 @@ def test_a_rating_scale_that_shows_late_is_applied_to_earlier_ratings(api):
         ("good", "trending"),
         ("poor", "newest"),
     ]
+
+
+def test_scores_for_many_users_take_turns_and_all_come_from_one_version(site, api, monkeypatch):
+    hobbies.populate(api)
+    site.train("als")
+    users = [user["id"] for user in hobbies.users()]
+    pairs = [{"user": user, "item": item} for item in ("baking:1", "sailing:1") for user in users]
+    answer, turns = api.service._reads._work, []
+
+    def retrain_after_the_first(calls):
+        turns.append(outcomes := answer(calls))
+        if len(turns) == 1:
+            site.train("als", factors=4)
+            api.service.engine.tend()
+        return outcomes
+
+    with monkeypatch.context() as patch:
+        patch.setattr("penchant.serving.service._USERS_A_TURN", 7)
+        patch.setattr(api.service._reads, "_work", retrain_after_the_first)
+        in_turns = api.call("POST", "/v1/scores", {"pairs": pairs, "model": "als"})
+    monkeypatch.setattr("penchant.serving.service._USERS_A_TURN", len(users))
+    assert len(turns) == 2 + -(-len(users) // 7)
+    assert in_turns == api.call("POST", "/v1/scores", {"pairs": pairs, "model": "als"})

@@ -11,7 +11,7 @@ from penchant_models.shelf import Listing, Shelf
 
 
 class Catalogue:
-    def __init__(self, rows: Sequence[ItemRow]) -> None:
+    def __init__(self, rows: Sequence[ItemRow] = ()) -> None:
         self.ids: list[str] = []
         self.shelf, self.facets = Shelf(), Facets()
         self.deleted: dict[str, int] = {}

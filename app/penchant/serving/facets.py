@@ -96,9 +96,7 @@ class _Facet:
         added: tuple[Any, ...] = (keys, editions[keys], list(map(self._codes.__getitem__, values)))
         for column, rows in zip(self._entries, added, strict=True):
             column.extend(rows)
-        if not size:
-            self._swept_size = len(keys)
-        elif size + len(keys) > 2 * self._swept_size + _SLACK:
+        if size + len(keys) > 2 * self._swept_size + _SLACK:
             self._sweep(editions)
 
     def passing(self, test: Test, editions: Keys) -> Keys:
@@ -130,10 +128,13 @@ class _Facet:
         return current
 
     def _sweep(self, editions: Keys) -> None:
-        items, edition, codes = (column.rows[self._current(editions)] for column in self._entries)
+        current = self._current(editions)
+        self._swept_size = int(current.sum())
+        if current.all():
+            return
+        items, edition, codes = (column.rows[current] for column in self._entries)
         used = np.bincount(codes, minlength=len(self._codes)) > 0
         self._codes = {value: code for code, value in enumerate(compress(self._codes, used.tolist()))}
         by_code = (self._numbers, self._texts, self._kinds)
         self._numbers, self._texts, self._kinds = (Column(column.rows[used]) for column in by_code)
         self._entries = list(map(Column, (items, edition, (np.cumsum(used, dtype=np.int32) - 1)[codes])))
-        self._swept_size = len(items)

@@ -36,7 +36,9 @@ class Replica:
     def __init__(self, deployment: Deployment, connection: Connection) -> None:
         self._deployment, self._cache, self.secret = deployment, deployment.cache, deployment.secret
         self.revision = revisions.latest(connection)
-        self.catalogue = Catalogue(arrays.listings(connection))
+        self.catalogue = Catalogue()
+        for rows in arrays.listings(connection, self.revision):
+            self.catalogue.put(rows)
         self.sieve, self.cards = Sieve(self.catalogue), Cards(self.catalogue)
         self.keyring, self.scenarios = self._config(connection)
         self.counts = LiveCounts(connection, self.revision, deployment.settings.event_weights)

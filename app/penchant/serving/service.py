@@ -4,13 +4,15 @@ import asyncio
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import cast
 
 from penchant.access import Token
 from penchant.deployment import Deployment
-from penchant.records.answers import AnyAnswer, ListAnswer
+from penchant.records.answers import AnyAnswer, ListAnswer, PairScore, ScoreAnswer
 from penchant.records.data import Event, EventReceipt
 from penchant.records.requests import Request, ScoreRequest, WhyRequest
 from penchant.serving import intake
@@ -24,7 +26,7 @@ from penchant.serving.vitals import Probe, Vitals
 from penchant.store.events import NewEvent
 
 _TEND_SECONDS, _FLUSH_SECONDS = 0.25, 1.0
-_MOST_READS_TOGETHER = 256
+_MOST_READS_TOGETHER, _USERS_A_TURN = 256, 64
 _MOST_EVENTS_TOGETHER = 20_000
 
 log = logging.getLogger(__name__)
@@ -53,13 +55,31 @@ class Service:
 
     async def answer(self, request: Request, token: Token | None = None) -> AnyAnswer:
         """A list counts as served. `engine.answer` gives one that does not."""
+        if isinstance(request, ScoreRequest):
+            return await self._scores(request, token)
         began = time.perf_counter()
         answer = await self._reads.submit(call := Call(request, token))
-        if not isinstance(request, ScoreRequest | WhyRequest):
+        if not isinstance(request, WhyRequest):
             if call.seat:
                 await self._ledger.note(call.seat, first=call.is_first)
             self.monitor.note_list(cast(ListAnswer, answer), time.perf_counter() - began)
         return answer
+
+    async def _scores(self, request: ScoreRequest, token: Token | None) -> ScoreAnswer:
+        """A few users at a time, so that lists get their turns in between."""
+        places = defaultdict[str | None, list[int]](list)
+        for n, pair in enumerate(request.pairs):
+            places[pair.user].append(n)
+        groups, scores, parts = list(places.values()), dict[int, PairScore](), list[ScoreAnswer]()
+        for start in range(0, len(groups) or 1, _USERS_A_TURN):
+            rows = list(chain.from_iterable(groups[start : start + _USERS_A_TURN]))
+            some = request.model_copy(update={"pairs": [request.pairs[n] for n in rows]})
+            parts.append(cast(ScoreAnswer, await self._reads.submit(Call(some, token))))
+            if parts[-1]["version"] != parts[0]["version"]:
+                return await self._scores(request, token)
+            scores |= zip(rows, parts[-1]["scores"], strict=True)
+        whole = next((part for part in parts if "degraded" in part), parts[0])
+        return {**whole, "scores": [scores[n] for n in range(len(scores))]}
 
     def vitals(self) -> Vitals:
         found = self._probe.vitals()

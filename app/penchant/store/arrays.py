@@ -1,11 +1,11 @@
 """Reads stored data into the arrays that models take."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, literal_column, null, select, text
+from sqlalchemy import Connection, Select, bindparam, literal_column, null, select, text
 from xxhash import xxh32_intdigest
 
 from penchant.store import revisions
@@ -17,7 +17,7 @@ from penchant.store.tables import events, items, users
 from penchant_models.data import Array, Attributes, Item, Snapshot
 from penchant_models.feedback import Log, Signals
 
-_CHUNK = 50_000
+_CHUNK, _ITEMS_A_CHUNK = 50_000, 20_000
 _DTYPES: dict[str, type] = {
     "user_key": np.int32,
     "item_key": np.int32,
@@ -111,9 +111,17 @@ def attributes(connection: Connection, keys: Collection[int]) -> dict[int, str]:
     return dict(connection.execute(_SOME_ATTRIBUTES, {"keys": list(keys)}).all())
 
 
-def listings(connection: Connection) -> list[ItemRow]:
-    """Every item, without its text."""
-    return [ItemRow(*row) for row in connection.execute(_LISTINGS)]
+def listings(connection: Connection, revision: Revision) -> Iterator[list[ItemRow]]:
+    """Every item without its text, in chunks."""
+    return _in_chunks(connection, revision, _LISTINGS)
+
+
+def _in_chunks(
+    connection: Connection, revision: Revision, query: Select[*tuple[Any, ...]]
+) -> Iterator[list[ItemRow]]:
+    for start in range(0, revision.items, _ITEMS_A_CHUNK):
+        chunk = query.where(items.c.key.between(start, start + _ITEMS_A_CHUNK - 1)).order_by(items.c.key)
+        yield list(map(ItemRow._make, connection.execute(chunk).all()))
 
 
 def changed_items(connection: Connection, after: int) -> list[ItemRow]:
@@ -142,7 +150,9 @@ def snapshot(
         people: list[Attributes] = [{}] * revision.users
         for key, labels in connection.execute(_ATTRIBUTES):
             people[key] = from_json(labels)
-        catalogue = [described(row) for row in sorted(changed_items(connection, 0))]
+        catalogue = [
+            described(row) for rows in _in_chunks(connection, revision, select(items)) for row in rows
+        ]
     signals = Signals.of(stored, weights)
     first = len(stored.time) - spared
     order = np.append(
