@@ -1,7 +1,7 @@
 """The types that models learn from. Users and items are dense integer keys, and times are Unix seconds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
@@ -83,6 +83,18 @@ class Snapshot:
     events: Events
     users: Sequence[Attributes]
     items: Sequence[Item]
+
+    def newest(self, count: int) -> "Snapshot":
+        """If it has more events: the last so many, with only their own users and items, keyed afresh."""
+        if len(self.events) <= count:
+            return self
+        events = self.events[-count:]
+        (users, user), (items, item) = dense(events.user), dense(events.item)
+        return Snapshot(
+            replace(events, user=user, item=item),
+            [self.users[key] for key in users.tolist()],
+            [self.items[key]._replace(key=n) for n, key in enumerate(items.tolist())],
+        )
 
 
 class Column:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -59,7 +58,7 @@ def compare(name: str, given: Mapping[str, Any], exam: Exam, tune_seconds: float
 
 def version_metrics(name: str, data: Snapshot, params: Params, run: Run) -> dict[str, float]:
     """A version has seen every event, so a twin that has not seen the newest is measured in its place."""
-    exam = Exam(replace(data, events=data.events[-MOST_JUDGED_EVENTS:]), AS_SERVED)
+    exam = Exam(data.newest(MOST_JUDGED_EVENTS), AS_SERVED)
     training, metrics = AS_SERVED.training_part(exam.data), {}
     with suppress(TrainingError):
         metrics = exam.give(
