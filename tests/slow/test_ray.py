@@ -19,7 +19,7 @@ from penchant.store import jobs
 from penchant.training.runner import run_job
 from penchant_models import registry
 from penchant_models.auto.budget import Budget
-from penchant_models.auto.fitting import fit_with_rater
+from penchant_models.auto.fitting import fit_parts
 from penchant_models.auto.params import AutoParams
 from penchant_models.evaluation import tuning
 from penchant_models.evaluation.exam import Exam
@@ -74,7 +74,7 @@ def test_members_run_side_by_side_and_come_out_the_same_though_a_node_is_lost(no
             nodes.lose()
 
     here, there = (
-        fit_with_rater(data, members, {}, budget, 0, run)
+        fit_parts(data, members, {}, budget, 0, run, rater=True)
         for run in (Run(), Run(report=lose_when_both_work, cluster=joined))
     )
     assert nodes.second is None

@@ -1,6 +1,6 @@
 """Fits the trained things that some members need."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -29,28 +29,17 @@ def fit_parts(
     budget: Budget,
     seed: int,
     run: Run,
+    *,
+    rater: bool = False,
 ) -> Fitted:
-    """`earlier` holds models to start from. The network is left out if there is no time for it."""
-    return _joined(data, _member_steps(data, members, earlier, budget, seed, run), run)
+    """`earlier` holds models to start from. The network is left out if there is no time for it.
 
-
-def fit_with_rater(
-    data: Snapshot,
-    members: Collection[str],
-    earlier: Mapping[str, Model[Any]],
-    budget: Budget,
-    seed: int,
-    run: Run,
-) -> Fitted:
-    """Also the most accurate model of ratings that there is time for, if the log has any."""
+    `rater` adds the most accurate model of ratings that there is time for, if the log has any.
+    """
     steps = chain(
-        _member_steps(data, members, earlier, budget, seed, run.part(0, 0.7)),
-        _rater_steps(data, budget, seed, run.part(0.7, 1)),
+        _member_steps(data, members, earlier, budget, seed, run.part(0, 0.7 if rater else 1)),
+        _rater_steps(data, budget, seed, run.part(0.7, 1)) if rater else (),
     )
-    return _joined(data, steps, run)
-
-
-def _joined(data: Snapshot, steps: Iterable[Step[Fitted]], run: Run) -> Fitted:
     arrays = {name: array for fitted in run.results(data, steps) for name, array in fitted.items()}
     run.report(1)
     return arrays

@@ -56,7 +56,7 @@ class Auto(Model[AutoParams]):
     @classmethod
     def _fit(cls, data: Snapshot, params: AutoParams, run: Run) -> Self:
         from penchant_models.auto.budget import Budget
-        from penchant_models.auto.fitting import fit_with_rater
+        from penchant_models.auto.fitting import fit_parts
         from penchant_models.auto.rehearsal import rehearse
 
         budget, contents = Budget(data, params, run), nest("contents", Contents.fit(data.items).arrays)
@@ -72,8 +72,8 @@ class Auto(Model[AutoParams]):
             arrays = nest("blend", {**blend._asdict(), "retrieval": retrieval, "extent": extent})
             arrays |= nest("member", dict.fromkeys(members, np.array(True)))
             arrays |= nest("found", {name: np.array(value) for name, value in found.items()})
-        arrays |= fit_with_rater(
-            data, unnest("member", arrays), models, budget, params.seed, run.part(done, 1)
+        arrays |= fit_parts(
+            data, unnest("member", arrays), models, budget, params.seed, run.part(done, 1), rater=True
         )
         return cls(params, arrays | contents)
 
