@@ -18,6 +18,7 @@ from penchant.settings import Settings
 from penchant_models.registry import MODELS
 
 TTL_SECONDS = 3 * 86_400
+_LAYOUT = 1  # raise it whenever a cached value changes its form, a model's state of a user included
 _TIMEOUT_SECONDS = 0.5
 _REST_SECONDS = 3.0  # after a failure, so that a frozen server does not slow every request
 _OWN_BYTES = 64 * 2**20
@@ -37,7 +38,7 @@ class Cache:
     """Redis, or the process's own bounded cache while there is none."""
 
     def __init__(self, settings: Settings, deployment: str) -> None:
-        self._prefix = f"penchant:{deployment}:"
+        self._prefix = f"penchant:{deployment}:{_LAYOUT}:"
         self._own = LRUCache[str, bytes](_OWN_BYTES, getsizeof=lambda value: len(value) + _ENTRY_OVERHEAD)
         self._lock = threading.Lock()
         self._resting_until = 0.0

@@ -91,7 +91,7 @@ class Shelf:
         """Some hundreds of the open items that were published last, in no order."""
         shown = self.open_at(at)
         if self._newest is None:
-            if self._newer is None:
+            if self._newer is None or 2 * np.count_nonzero(shown[self._newer]) < len(self._newer):
                 self._newer = self._latest(shown.nonzero()[0], 2 * _NEWEST)
             keys = distinct(np.append(self._newer, self._watched))
             self._newest = self._latest(keys[shown[keys]], _NEWEST)

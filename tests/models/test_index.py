@@ -12,9 +12,10 @@ from penchant_models.factorization import base
 from penchant_models.factorization.als import Als, AlsParams
 from penchant_models.index.scope import Scope
 from penchant_models.model import Taste
+from penchant_models.neighbours.contents import Contents
 from penchant_models.ranking import Query, Ranker
 from penchant_models.ranking.shaping import Shape, shaped, whole_order
-from penchant_models.shelf import Listing
+from penchant_models.shelf import Listing, Shelf
 from penchant_models.trend import Trend
 from tests.support.arrays import add, events_of, fit, snapshot_of, world_of
 
@@ -90,10 +91,10 @@ def test_new_changed_and_hidden_items_count_at_once():
     assert [entry.item for entry in Ranker(model, world).top([query])[0]][:2] == [ITEMS, third]
 
 
-@pytest.mark.parametrize("name", ["auto", "als", "ease", "follows", "content"])
+@pytest.mark.parametrize("name", ["auto", "als", "ease", "follows"])
 def test_a_model_on_a_large_catalogue_finds_what_scoring_every_item_does(name, monkeypatch):
-    monkeypatch.setattr(base, "_LEAST_INDEXED", 100)
-    monkeypatch.setattr(panel, "_LEAST_LARGE", 100)
+    monkeypatch.setattr(base, "LARGE", 100)
+    monkeypatch.setattr(panel, "LARGE", 100)
     dice, rows = np.random.default_rng(0), []
     for user in range(500):
         rows += [(user, user % 20 + 20 * int(300 * dice.random() ** 3)) for _ in range(20)]
@@ -109,6 +110,27 @@ def test_a_model_on_a_large_catalogue_finds_what_scoring_every_item_does(name, m
     alike = [Query(model.encode_similar(np.array([n]), world), 10, len(rows)) for n in range(30)]
     assert min(recall(ranker, some) for some in (queries, narrow, alike)) > 0.9
     assert ranker.order(queries[0])[:10].tolist() == [entry.item for entry in ranker.top(queries[:1])[0]]
+
+
+def test_contents_name_the_holders_of_a_common_label_and_any_item_added_since():
+    items = [Item(key, category=f"kind {key % 3}") for key in range(3_600)]
+    later = [Item(3_600 + n, "zebra quokka" if n < 2 else f"word{n}") for n in range(1_200)]
+    table = (contents := Contents.fit(items)).item_table()
+    table.put(np.arange(3_600, 4_800), contents.encode_items(later))
+
+    def named(key, count):
+        profile = contents.profile(np.array([key]), np.ones((1, 1), np.float32), table)
+        return contents.nominate(profile, Scope(np.ones(4_800, bool), [np.array([key])]), count, table)
+
+    assert (named(1, 10) % 3).tolist() == [1] * 10
+    assert named(3_600, 1).tolist() == [3_601]
+
+
+def test_the_newest_are_found_again_when_they_are_withdrawn():
+    (shelf := Shelf()).put([Listing(key, published_at=key) for key in range(5_000)])
+    assert sorted(shelf.newest(1e4)) == list(range(4_700, 5_000))
+    shelf.put([Listing(key, False, key) for key in range(4_400, 5_000)])
+    assert sorted(shelf.newest(1e4)) == list(range(4_100, 4_400))
 
 
 @given(st.integers(0, 10**6), st.integers(0, 200), st.integers(1, 50))

@@ -10,6 +10,7 @@ from penchant_models.auto.member import Asked, Member, Search
 from penchant_models.auto.parts import Parts
 from penchant_models.auto.recent import Recent
 from penchant_models.data import Array, Arrays, Floats, Keys, User, distinct
+from penchant_models.index.scope import LARGE
 from penchant_models.world import World
 
 MEMBERS: tuple[type[Member], ...] = (
@@ -28,12 +29,9 @@ MEMBERS: tuple[type[Member], ...] = (
 )
 
 
-_LEAST_LARGE = 20_000
-
-
 def is_large(world: World) -> bool:
     """Whether members should `nominate` candidates, as a `scan` would take too long."""
-    return len(world.shelf) >= _LEAST_LARGE
+    return len(world.shelf) >= LARGE
 
 
 class Panel:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from penchant_models.data import Array, Arrays, Flags, Floats, Item, Keys, Snapshot, User, nest, unnest
 from penchant_models.features import Description
-from penchant_models.index.scope import Scope, scan_in_turns
+from penchant_models.index.scope import LARGE, Scope, scan_in_turns
 from penchant_models.index.top import shortlist
 from penchant_models.model import Model, P, Taste
 from penchant_models.run import TrainingError
@@ -20,7 +20,7 @@ from penchant_models.world import Basis, World
 if TYPE_CHECKING:
     from penchant_models.index.blocks import Blocks
 
-_LEAST_INDEXED, _TRIED = 20_000, 128  # items, and queries that an index is set up for
+_TRIED = 128  # queries that an index is set up for
 _DAMPING = 0.5  # of the median length, added to each item's, so that barely known items resemble little
 
 
@@ -72,7 +72,7 @@ class FactorModel(Model[P]):
     @classmethod
     def _indexes(cls, rows: Arrays, users: Floats, seed: int) -> dict[str, Array]:
         """One for users' vectors and one for `similar`, which scales the items' own."""
-        if not cls.indexed or len(keys := np.flatnonzero(rows["basis"] != Basis.NOTHING)) < _LEAST_INDEXED:
+        if not cls.indexed or len(keys := np.flatnonzero(rows["basis"] != Basis.NOTHING)) < LARGE:
             return {}
         from penchant_models.index.blocks import Blocks
 

@@ -9,6 +9,7 @@ import numpy as np
 from penchant_models.data import NO_KEYS, Array, Flags, Floats, Keys
 from penchant_models.index.top import shortlist
 
+LARGE = 20_000  # items, from which a list no longer looks at them all
 _MOST_SCORES_AT_ONCE = 8_000_000
 
 

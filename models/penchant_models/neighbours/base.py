@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, nest, unnest
+from penchant_models.data import Arrays, Floats, Item, Keys, Snapshot, User, distinct, nest, unnest
 from penchant_models.factorization.als import Als, AlsParams
 from penchant_models.feedback import likings
 from penchant_models.index.scope import Scope
@@ -51,10 +51,6 @@ class TiedModel(Model[T]):
     def score_ties(self, ties: Tally, items: Keys, world: World) -> Floats:
         return ties.pick(items)[:, 0]
 
-    def nominate(self, ties: Tally, scope: Scope, count: int, world: World) -> Keys:
-        """The items with the strongest ties, without a look at the whole catalogue."""
-        return scope.foremost(ties.keys, ties.values.ravel(), count)
-
     @classmethod
     def fit(cls, data: Snapshot, params: T, run: Run) -> Self:
         sketch = Als.fit(data, _SKETCH, run.part(0, 0.3))
@@ -97,17 +93,6 @@ class TiedModel(Model[T]):
             self.scan_ties(Tally.within(taste.arrays, "ties"), row, world)
         return rows
 
-    def retrieve(
-        self, tastes: Sequence[Taste], at: float, scopes: Sequence[Scope], k: int, world: World
-    ) -> list[Keys]:
-        if not self._sketch.is_indexed:
-            return super().retrieve(tastes, at, scopes, k, world)
-        count, near = _NOMINATED * k, self._sketch.retrieve(tastes, at, scopes, k, world.parts["sketch"])
-        return [
-            np.union1d(keys, self.nominate(Tally.within(taste.arrays, "ties"), scope, count, world))
-            for taste, scope, keys in zip(tastes, scopes, near, strict=True)
-        ]
-
     def score(self, tastes: Sequence[Taste], at: float, items: Sequence[Keys], world: World) -> list[Floats]:
         rows = self._sketch.score(tastes, at, items, world.parts["sketch"])
         for row, taste, keys in zip(rows, tastes, items, strict=True):
@@ -124,6 +109,17 @@ class LinkModel(TiedModel[T]):
 
     def ties(self, items: Keys, weights: Floats, world: World) -> Tally:
         return self._links.spread(items, weights)
+
+    def retrieve(
+        self, tastes: Sequence[Taste], at: float, scopes: Sequence[Scope], k: int, world: World
+    ) -> list[Keys]:
+        if not self._sketch.is_indexed:
+            return super().retrieve(tastes, at, scopes, k, world)
+        pools = self._sketch.retrieve(tastes, at, scopes, k, world.parts["sketch"])
+        for n, (taste, scope) in enumerate(zip(tastes, scopes, strict=True)):
+            keys, values, _ = Tally.within(taste.arrays, "ties")
+            pools[n] = distinct(np.append(pools[n], scope.foremost(keys, values.ravel(), _NOMINATED * k)))
+        return pools
 
 
 def _taste(source: Source, sketch: Taste | None, items: Keys, weights: Floats) -> Taste:

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from penchant_models.data import Array, Arrays, Floats, Item, Keys, Snapshot, nest, unnest
-from penchant_models.index.scope import Scope
 from penchant_models.model import Tuned
 from penchant_models.neighbours.base import MEMORY, TiedModel, TiedParams
 from penchant_models.neighbours.contents import Contents
@@ -55,9 +54,6 @@ class Content(TiedModel[ContentParams]):
 
     def score_ties(self, ties: Tally, items: Keys, world: World) -> Floats:
         return self._contents.cosines(ties, items, world.parts["contents"].items)[:, 0]
-
-    def nominate(self, ties: Tally, scope: Scope, count: int, world: World) -> Keys:
-        return self._contents.nominate(ties, scope, count, world.parts["contents"].items)
 
 
 def _either(first: Array, second: Array) -> Array:

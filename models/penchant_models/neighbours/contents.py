@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from penchant_models.data import Array, Arrays, Floats, Item, Keys, nest, unnest
+from penchant_models.data import Array, Arrays, Floats, Item, Keys, distinct, nest, unnest
 from penchant_models.features import Description, Vocabulary
 from penchant_models.index.scope import Scope
 from penchant_models.meanings import Meanings
@@ -20,6 +20,7 @@ _LEAST_BUCKETS, _MOST_BUCKETS = 2**14, 2**21
 _AT_ONCE = 50_000
 _MOST_SAMPLED = 200_000
 _MOST_HOLDERS, _MOST_READ = 1_000, 3_000  # items, for one feature and for all
+_COMMON_READ = 3  # features
 
 
 class Contents:
@@ -109,18 +110,23 @@ class Contents:
             row[added] = changed
 
     def nominate(self, profile: Tally, scope: Scope, count: int, table: ItemTable) -> Keys:
-        """Items that match a profile of one column, by those weighty features that not too many items have.
+        """Items that match a profile of one column.
 
-        Of the items that came after training, it looks at the latest.
+        It reads the holders of weighty features that are rare, the latest holders of the weightiest
+        common ones, and all items that are not as they were trained.
         """
-        order, starts = np.argsort(-profile.values[:, 0], kind="stable"), self._index.starts
-        holders = starts[profile.keys[order] + 1] - starts[profile.keys[order]]
+        order, (starts, targets, _) = np.argsort(-profile.values[:, 0], kind="stable"), self._index
+        ends = starts[profile.keys[order] + 1]
+        holders = ends - starts[profile.keys[order]]
         is_rare = holders <= _MOST_HOLDERS
         kept = order[is_rare & (np.cumsum(holders * is_rare) <= _MOST_READ)]
         keys, sums, _ = self._index.spread(profile.keys[kept], profile.values[kept], len(table.basis))
         found = scope.foremost(keys, sums.ravel(), count)
-        if len(added := table.added[-_MOST_HOLDERS:]):
-            return np.append(found, scope.foremost(added, self.cosines(profile, added, table).ravel(), count))
+        common = [targets[end - min(4 * count, _MOST_HOLDERS) : end] for end in ends[~is_rare][:_COMMON_READ]]
+        if len(others := distinct(np.concatenate([table.added, *common]))):
+            return np.append(
+                found, scope.foremost(others, self.cosines(profile, others, table).ravel(), count)
+            )
         return found
 
 

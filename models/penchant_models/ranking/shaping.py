@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant_models.data import NO_KEYS, Floats, Keys, distinct
+from penchant_models.index.scope import LARGE
 from penchant_models.index.top import best
 from penchant_models.ranking.ranker import Entry, Query, Ranker
 
@@ -66,7 +67,7 @@ def shaped(ranker: Ranker, query: Query, shape: Shape, dice: np.random.Generator
 
 
 def _is_sampled(ranker: Ranker, shape: Shape) -> bool:
-    return shape.factors is None and len(ranker.world.shelf) > _SEARCHED
+    return shape.factors is None and len(ranker.world.shelf) >= LARGE
 
 
 def _enough(ranker: Ranker, query: Query, shape: Shape, phase: float) -> Keys:
