@@ -40,6 +40,10 @@ class TooLarge(Problem):
     status, code = 413, "too_large"
 
 
+class Unsupported(Problem):
+    status, code = 415, "unsupported"
+
+
 class Invalid(Problem):
     status, code = 422, "invalid"
 
@@ -62,6 +66,11 @@ class TooMany(Problem):
 class Unavailable(Problem):
     status, code = 503, "unavailable"
     headers = MappingProxyType({"Retry-After": "2"})
+
+
+class Overloaded(Unavailable):
+    def __str__(self) -> str:
+        return "Too many requests are waiting. Try again shortly, or add replicas."
 
 
 def shown(text: str, most: int = 60) -> str:

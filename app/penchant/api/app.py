@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 
 from penchant import logs
 from penchant.api import admin, data, health, lists, metrics, problems, scenarios, visitors
+from penchant.api.admission import Admission
 from penchant.api.express import Express
 from penchant.api.gate import OPEN_PATHS, Gate, Origins
 from penchant.api.observer import Observer
@@ -89,6 +90,6 @@ def create_app(settings: Settings | None = None) -> ASGIApp:
         route.path_format for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)
     }
     # These stand outside FastAPI, so that the busiest routes pass none of its layers.
-    guarded = Dashboard(Gate(Express(app), settings))
+    guarded = Dashboard(Gate(Admission(Express(app)), settings))
     caught = ServerErrorMiddleware(guarded, problems.handle)
     return Observer(Origins(caught, settings), paths | OPEN_PATHS)

@@ -2,16 +2,12 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any
 
 from fastapi import Request, Response
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from penchant.api import data, lists
-from penchant.api.problems import respond
-from penchant.errors import Problem
 from penchant.records.base import Record
 from penchant.records.data import EventBatch
 from penchant.records.requests import RecommendationRequest
@@ -35,21 +31,18 @@ _BY_BODY: dict[Any, tuple[type[Record], Route]] = {
 
 
 class Express:
+    """It stands behind the admission, which answers the problems that it raises."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = scope.get("method"), scope.get("path")
         response: ASGIApp = self._app
-        try:
-            if route in _BY_QUERY:
-                response = await _BY_QUERY[route](Request(scope))
-            elif route in _BY_BODY and not scope["query_string"]:
-                response = await self._by_body(Request(scope, receive), *_BY_BODY[route])
-        except Problem as problem:
-            response = respond(problem)
-        except ClientDisconnect:
-            return
+        if route in _BY_QUERY:
+            response = await _BY_QUERY[route](Request(scope))
+        elif route in _BY_BODY and not scope["query_string"]:
+            response = await self._by_body(Request(scope, receive), *_BY_BODY[route])
         await response(scope, receive, send)
 
     async def _by_body(self, http: Request, kind: type[Record], route: Route) -> ASGIApp:
@@ -57,13 +50,5 @@ class Express:
         try:
             record = kind.model_validate(json.loads(body))
         except (ValueError, RecursionError):
-            return partial(self._refuse, body)
+            return self._app  # which reads the body again, and refuses it as on any other route
         return await route(http, record)
-
-    async def _refuse(self, body: bytes, scope: Scope, _: Receive, send: Send) -> None:
-        """FastAPI reads the body again, so that it is answered as on any other route."""
-
-        async def again() -> Message:
-            return {"type": "http.request", "body": body}
-
-        await self._app(scope, again, send)

@@ -1,12 +1,12 @@
-"""Checks the credential, the rate and the size of every request before a route sees it."""
+"""Checks the credential and the rate of every request before a route sees it."""
 
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from penchant.api.limits import Limit, visitor_address
 from penchant.api.problems import respond
 from penchant.dashboard import PATH as DASHBOARD
-from penchant.errors import Forbidden, Problem, TooLarge, Unauthorized
+from penchant.errors import Forbidden, Problem, Unauthorized
 from penchant.settings import Settings
 
 OPEN_PATHS = frozenset(
@@ -19,14 +19,12 @@ TOKEN_ROUTES = PUBLIC_ROUTES | {
     ("POST", "/v1/scores"),
     ("POST", "/v1/events"),
 }
-MOST_BODY_BYTES, MOST_BROWSER_BYTES = 16 * 2**20, 256 * 2**10
-_TOO_LARGE = {MOST_BODY_BYTES: "16 MiB", MOST_BROWSER_BYTES: "256 KiB, the most for a browser"}
 
 
 class Gate:
     """A path needs a back end's key unless it is listed here, so a new route cannot be left open by mistake.
 
-    It leaves in the request's state the `token`, if there is one, and whether the key `is_public`.
+    It leaves in the request's state the `token`, if any, and whether the key `is_public` or `is_back_end`.
     """
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
@@ -37,17 +35,13 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             try:
-                most = MOST_BROWSER_BYTES if scope["path"] in OPEN_PATHS else self._check(scope)
+                scope["state"]["is_back_end"] = scope["path"] not in OPEN_PATHS and self._check(scope)
             except Problem as problem:
                 return await respond(problem)(scope, receive, send)
-            if scope["method"] != "GET":
-                receive = _limited(receive, most)
-                # Every body is JSON, also from `curl -d`. A form cannot forge a call: keys are no cookies.
-                scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
         return await self._app(scope, receive, send)
 
-    def _check(self, scope: Scope) -> int:
-        """Gives the most bytes that this caller may send."""
+    def _check(self, scope: Scope) -> bool:
+        """Gives whether the caller is a back end."""
         headers, state, route = dict(scope["headers"]), scope["state"], (scope["method"], scope["path"])
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         given, keyring = (
@@ -71,10 +65,7 @@ class Gate:
             self._visitors.spend(visitor_address(scope, self._proxies))
         elif kind != "admin" and scope["path"].startswith(ADMIN_PREFIX):
             raise Forbidden("This route needs the admin key.")
-        most = MOST_BODY_BYTES if kind in ("admin", "api") else MOST_BROWSER_BYTES
-        if int(headers.get(b"content-length", 0)) > most:
-            raise _too_large(most)
-        return most
+        return kind in ("admin", "api")
 
 
 class Origins:
@@ -98,21 +89,3 @@ class Origins:
             (ADMIN_PREFIX, DASHBOARD)
         )
         await (self._open if is_open else self._app)(scope, receive, send)
-
-
-def _too_large(most: int) -> TooLarge:
-    return TooLarge(f"The body is over {_TOO_LARGE[most]}. Send fewer records in each call.")
-
-
-def _limited(receive: Receive, most: int) -> Receive:
-    size = 0
-
-    async def limited() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > most:
-            raise _too_large(most)
-        return message
-
-    return limited

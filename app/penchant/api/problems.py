@@ -32,8 +32,6 @@ def handle_problems(app: FastAPI) -> None:
 
 
 async def handle(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException) and isinstance(error.__cause__, Problem):
-        error = error.__cause__
     if isinstance(error, Problem):
         return respond(error)
     if isinstance(error, RequestValidationError):

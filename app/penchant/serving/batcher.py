@@ -2,14 +2,16 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
-from penchant.errors import Problem, Unavailable
+from penchant.errors import Overloaded, Problem
 
 _MOST_WAITING = 4_096
+_BEHIND_SECONDS, _STALLED_SECONDS = 1.0, 10.0
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -20,6 +22,8 @@ class Batcher(Generic[In, Out]):
 
     `work` gives one outcome for each input, and an outcome that is an exception is raised to its caller.
     A batch takes in no more once its inputs' sizes add up to `most`.
+
+    New requests are refused once the queue has not moved for long, and much sooner while it never gets short.
     """
 
     def __init__(
@@ -29,12 +33,17 @@ class Batcher(Generic[In, Out]):
         self._loop = asyncio.get_running_loop()
         self._waiting: list[tuple[In, asyncio.Future[Out]]] = []
         self._batches: SimpleQueue[Sequence[tuple[In, asyncio.Future[Out]]] | None] = SimpleQueue()
-        self._busy = False
+        self._arrivals: list[float] = []
+        self._busy, self._patience = False, _STALLED_SECONDS
         threading.Thread(target=self._serve, name="batcher", daemon=True).start()
 
     def submit(self, request: In) -> asyncio.Future[Out]:
-        if len(self._waiting) >= _MOST_WAITING:
-            raise Unavailable("Too many requests are waiting. Try again shortly, or add replicas.")
+        now = time.monotonic()
+        if self._waiting and (
+            len(self._waiting) >= _MOST_WAITING or now - self._arrivals[0] > self._patience
+        ):
+            raise Overloaded
+        self._arrivals.append(now)
         future: asyncio.Future[Out] = self._loop.create_future()
         self._waiting.append((request, future))
         if not self._busy:
@@ -52,8 +61,10 @@ class Batcher(Generic[In, Out]):
             count += 1
         self._busy = count > 0
         if count:
+            is_behind = time.monotonic() - self._arrivals[0] > _BEHIND_SECONDS
+            self._patience = _BEHIND_SECONDS if is_behind else _STALLED_SECONDS
             self._batches.put(self._waiting[:count])
-            del self._waiting[:count]
+            del self._waiting[:count], self._arrivals[:count]
 
     def _serve(self) -> None:
         while (batch := self._batches.get()) is not None:
