@@ -8,11 +8,10 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from penchant.errors import Unavailable
-from penchant.store.database import Connection, Database
+from penchant.store.database import SILENT, Connection, Database
 
 QUICK_SECONDS = 2.0
 SLOW_SECONDS = 30.0
-_SILENT = "The database does not answer. Check it, then try again."
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -31,18 +30,22 @@ class Link:
         self.is_up = True
         threading.Thread(target=self._serve, name="link", daemon=True).start()
 
+    @property
+    def hangs(self) -> bool:
+        return self._last is not None and not self._last.done()
+
     def read(self, query: Callable[[Connection], T], seconds: float = SLOW_SECONDS) -> T:
-        if self._last is not None and not self._last.done():
-            raise Unavailable(_SILENT)
+        if self.hangs:
+            raise Unavailable(SILENT)
         self._last = future = Future[T]()
         self._work.put((future, query))
         try:
             result = future.result(seconds)
         except (TimeoutError, Unavailable) as error:
             if self.is_up:
-                log.warning("%s %s", self._consequence, str(error) or _SILENT)
+                log.warning("%s %s", self._consequence, str(error) or SILENT)
             self.is_up = False
-            raise Unavailable(str(error) or _SILENT) from error
+            raise Unavailable(str(error) or SILENT) from error
         self.is_up = True
         return result
 

@@ -23,6 +23,7 @@ from penchant.serving.intake import Posting
 from penchant.serving.ledger import Ledger
 from penchant.serving.monitor import Monitor
 from penchant.serving.vitals import Probe, Vitals
+from penchant.serving.watch import Watch
 from penchant.store.events import NewEvent
 
 _TEND_SECONDS, _FLUSH_SECONDS = 0.25, 1.0
@@ -42,7 +43,7 @@ class Service:
             Ledger(deployment.db),
         )
         self.engine = Engine(deployment, self.monitor.note_cache)
-        self._probe = Probe(deployment)
+        self._probe, self._watch = Probe(deployment), Watch(deployment.db)
         self._reads = Batcher[Call, AnyAnswer](self.engine.answer, _size, _MOST_READS_TOGETHER)
         self._writes = Batcher[Posting, EventReceipt](
             partial(intake.store, deployment.db, self.monitor.note_events),
@@ -50,7 +51,8 @@ class Service:
             _MOST_EVENTS_TOGETHER,
         )
         self._closed = threading.Event()
-        for chore in ((self.engine.tend, _TEND_SECONDS), (self.flush, _FLUSH_SECONDS)):
+        chores = [(self.engine.tend, _TEND_SECONDS), (self.flush, _FLUSH_SECONDS)]
+        for chore in chores + [(self._watch.look, _TEND_SECONDS)] * deployment.db.is_postgres:
             threading.Thread(target=self._repeat, args=chore, name=chore[0].__name__, daemon=True).start()
 
     async def answer(self, request: Request, token: Token | None = None) -> AnyAnswer:
@@ -98,7 +100,7 @@ class Service:
     def close(self) -> None:
         self._closed.set()
         self.flush()
-        for part in (self._reads, self._writes, self.engine, self._ledger, self._probe):
+        for part in (self._reads, self._writes, self.engine, self._ledger, self._probe, self._watch):
             part.close()
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:

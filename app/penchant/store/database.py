@@ -13,9 +13,11 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func,
 
 from penchant.errors import Invalid, Unavailable, shown
 from penchant.settings import Settings
+from penchant.store.sockets import Sockets
 
-__all__ = ["Connection", "Database"]
+__all__ = ["SILENT", "Connection", "Database", "ping"]
 
+SILENT = "The database does not answer. Check it, then try again."
 _LOCK_WAIT_SECONDS = 30
 _POSTGRES_OPTIONS = {"connect_timeout": "5", "keepalives_idle": "20", "tcp_user_timeout": "30000"}
 _BAD_URL = "PENCHANT_DATABASE_URL must look like postgresql://user:password@host/name or sqlite:///path."
@@ -49,7 +51,9 @@ class Database:
         self.is_postgres = self._url.get_backend_name() == "postgresql"
         self._engine = self._make_engine(pool_pre_ping=self.is_postgres, pool_size=8, max_overflow=16)
         self._unchecked = self._make_engine(pool_size=2, max_overflow=4)
+        self._is_silent = False
         if self.is_postgres:
+            self._sockets = Sockets(self._engine)
             event.listen(self._unchecked, "connect", _prepare_statements)
 
     def __str__(self) -> str:
@@ -62,9 +66,17 @@ class Database:
         self._engine.dispose()
         self._unchecked.dispose()
 
+    def note_silence(self, *, silent: bool) -> None:
+        """While Postgres is silent, only unchecked reads wait for it. All else fails, even if under way."""
+        self._is_silent = silent
+        if silent:
+            self._sockets.sever()
+
     @contextmanager
     def read(self, *, checked: bool = True) -> Iterator[Connection]:
         """Each statement stands alone. Unchecked saves a round trip, but may give a dead connection once."""
+        if checked and self._is_silent:
+            raise Unavailable(SILENT)
         try:
             with (self._engine if checked else self._unchecked).connect() as connection:
                 yield connection
@@ -127,6 +139,11 @@ class Database:
         return engine
 
 
+def ping(connection: Connection) -> None:
+    """It reads no table, so no lock holds it up."""
+    connection.exec_driver_sql("SELECT 1")
+
+
 def _prepare_statements(connection: psycopg.Connection, _: object) -> None:
     """For the small reads behind every list, of which planning is half the cost.
 
@@ -134,7 +151,8 @@ def _prepare_statements(connection: psycopg.Connection, _: object) -> None:
     """
     if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
         connection.execute(
-            "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
+            "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off; "
+            "SET lock_timeout = '2s'"
         )
         connection.prepare_threshold = 1
     connection.commit()
