@@ -41,10 +41,6 @@ class Catalogue:
     def revision(self, key: int) -> int:
         return int(self._revisions.rows[key])
 
-    def last_change(self, keys: Keys) -> int:
-        """The newest revision that changed any of these items."""
-        return int(self._revisions.rows[keys].max(initial=0))
-
 
 def _listing(row: ItemRow) -> Listing:
     expires = np.inf if row.expires_at is None else row.expires_at / 1e6

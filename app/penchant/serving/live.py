@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from penchant.cache import Cache
 from penchant.deployment import Deployment
@@ -14,7 +14,7 @@ from penchant.serving import packing
 from penchant.store.arrays import described
 from penchant.store.items import ItemRow
 from penchant.store.versions import Bundle
-from penchant_models.data import Arrays, Item
+from penchant_models.data import Arrays, Column, Item, Keys
 from penchant_models.feedback import Signals
 from penchant_models.model import Model
 from penchant_models.registry import model_type, restore
@@ -33,6 +33,7 @@ class Live:
     bundle: Bundle | None = None  # None for a model that serves untrained
     encoder: Encoder | None = None
     unread: dict[int, Item] = field(default_factory=dict)
+    _digests: Column = field(default_factory=lambda: Column(np.zeros(0, np.uint64)))
 
     @classmethod
     def load(cls, deployment: Deployment, bundle: Bundle) -> Self:
@@ -63,10 +64,24 @@ class Live:
             return
         items = [described(row) for row in rows if row.revision > self.bundle.revision]
         self.unread.update((item.key, item) for item in items)
+        self._digests.grow(max((item.key + 1 for item in items), default=0))
+        for item in items:
+            self._digests.rows[item.key] = xxh3_64_intdigest(packing.encode(item))
         if self.encoder and len(items) > _MOST_READ_AT_ONCE:
             self.items.put(np.array([item.key for item in items]), self.model.encode_items(items))
         elif items:
             self.put(items, self.encode(items, cache))
+
+    def digest(self, had: Sequence[Keys]) -> int:
+        """Of what those items now say that have changed since training.
+
+        A revision's number would not do, as a restored database gives it out again.
+        """
+        digests = self._digests.rows
+        if not (had and len(digests)):
+            return 0
+        keys = np.concatenate(had)
+        return int(digests[keys[keys < len(digests)]].sum())
 
     def put(self, items: Sequence[Item], encoded: Arrays) -> None:
         """Takes the rows of those unread items that have not changed meanwhile."""

@@ -15,10 +15,10 @@ from penchant.serving.replica import Replica
 from penchant.store import arrays
 from penchant.store.database import Connection
 from penchant.store.revisions import UserMark
-from penchant_models.data import NO_KEYS, UNKNOWN, User
+from penchant_models.data import UNKNOWN, User
 from penchant_models.model import Source, Taste
 
-# A taste follows from the user, their stamp, the version, and the last change to an item they had.
+# A taste follows from the user, their stamp, the version, and what the items they had now say.
 Mark = tuple[int, int, str, int]
 
 _decode_history = msgspec.msgpack.Decoder(History).decode
@@ -78,10 +78,7 @@ class Profiles:
         bundle = live.bundle
         if user is None or history is STRANGER or bundle is None:
             return None
-        changed = 0
-        if self._replica.revision.catalogue > bundle.revision:
-            changed = self._replica.catalogue.last_change(np.concatenate([NO_KEYS, *history.items()]))
-        mark = (history.key, history.stamp, bundle.version, changed if changed > bundle.revision else 0)
+        mark = (history.key, history.stamp, bundle.version, live.digest(history.items()))
         name = f"{self._keys[user]}:{model}"
         if value := self._cached[name]:
             cached_mark, source, packed = _decode_taste(value)
