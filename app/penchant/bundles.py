@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -61,39 +60,29 @@ class Bundles:
 
     def save(self, version: str, manifest: Manifest, arrays: Arrays) -> tuple[str, int]:
         """Writes the bundle whole, and gives its checksum and size."""
-        with tempfile.TemporaryDirectory(prefix="penchant-") as folder:
-            path = Path(folder, "bundle")
-            bundle_format.write(path, manifest, arrays)
-            checksum, size = _checksum(path), path.stat().st_size
-            self._settings.folder()
-            with self._asking():
-                if not self._is_s3:  # where it would try to make the bucket
-                    self._store.makedirs(self._root, exist_ok=True)
-                with path.open("rb") as source, self._store.open(self._stored(version), "wb") as target:
-                    shutil.copyfileobj(source, target)
-                    if isinstance(self._store, LocalFileSystem):
-                        target.flush()
-                        os.fsync(target.fileno())
-            self._share(version, path)
-        return checksum, size
+        with self._locked_copy(version) as copy:
+            path = copy.with_suffix(".part")
+            try:
+                bundle_format.write(path, manifest, arrays)
+                self._upload(version, path)
+                self._share(version, path)
+                return _checksum(path), path.stat().st_size
+            finally:
+                path.unlink(missing_ok=True)
 
     def load(self, bundle: Bundle) -> tuple[Manifest, Arrays]:
-        """From a file on this machine, else from Redis, else from the model store."""
-        stored, copy = Path(self._stored(bundle.version)), self._copy(bundle.version)
-        if isinstance(self._store, LocalFileSystem) and _is_whole(stored, bundle):
+        """From this machine's copy, else from Redis, else from the model store.
+
+        A process dies if a file that it has mapped is cut short, as restoring a backup does to the store's
+        files. So one of those is mapped only if there is no room for a copy.
+        """
+        try:
+            return self._load_copy(bundle)
+        except (OSError, StoreDown):
+            stored = Path(self._stored(bundle.version))
+            if not (isinstance(self._store, LocalFileSystem) and _is_whole(stored, bundle)):
+                raise
             return bundle_format.read(stored)
-        self._settings.folder()
-        self._copies.mkdir(parents=True, exist_ok=True)
-        # One process fetches and the others wait, so that they all map one file and share its memory.
-        with filelock.FileLock(copy.with_suffix(".lock")):
-            if not (_is_whole(copy, bundle) or _fetch(bundle, copy, self._from_cache)):
-                if not _fetch(bundle, copy, self._from_store):
-                    raise Lost(
-                        f"The bundle of version {bundle.version} is missing from the model store, or "
-                        f"damaged. Run `penchant train {bundle.model}`."
-                    )
-                self._share(bundle.version, copy)
-            return bundle_format.read(copy)
 
     def is_near(self, bundle: Bundle) -> bool:
         """Whether it is likely to load without a remote model store, which may be slow."""
@@ -112,19 +101,52 @@ class Bundles:
 
     def delete(self, version: str, size: int) -> None:
         self._cache.drop(_chunk_keys(version, max(1, min(size, _MOST_CACHED_BYTES))))
+        self._drop_copy(version, 0)
         with self._asking(may_lack=True):
             self._store.rm_file(self._stored(version))
 
     def drop_copies(self, *, keep: Collection[str]) -> None:
-        """Also what a process that died while fetching left behind."""
+        """Also what a process that died while fetching or saving left behind."""
         for version in {path.stem for path in self._copies.glob("*")}.difference(keep):
-            files = [self._copy(version).with_suffix(end) for end in (".safetensors", ".part", ".lock")]
-            with suppress(OSError):
-                fetched = max((path.stat().st_mtime for path in files[:2] if path.exists()), default=0)
-                if time.time() - fetched > _COPY_GRACE_SECONDS:
-                    with filelock.FileLock(files[-1], blocking=False):
-                        for path in files:
-                            path.unlink(missing_ok=True)
+            self._drop_copy(version, _COPY_GRACE_SECONDS)
+
+    def _drop_copy(self, version: str, grace: float) -> None:
+        lock = self._copy(version).with_suffix(".lock")
+        with suppress(OSError):
+            files = set(self._copies.glob(f"{version}*")) - {lock}
+            if all(time.time() - path.stat().st_mtime >= grace for path in files):
+                with filelock.FileLock(lock, blocking=False):
+                    for path in (*files, lock):
+                        path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _locked_copy(self, version: str) -> Iterator[Path]:
+        self._settings.folder()
+        self._copies.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock((copy := self._copy(version)).with_suffix(".lock")):
+            yield copy
+
+    def _load_copy(self, bundle: Bundle) -> tuple[Manifest, Arrays]:
+        # One process fetches and the others wait, so that they all map one file and share its memory.
+        with self._locked_copy(bundle.version) as copy:
+            if not (_is_whole(copy, bundle) or _fetch(bundle, copy, self._from_cache)):
+                if not _fetch(bundle, copy, self._from_store):
+                    raise Lost(
+                        f"The bundle of version {bundle.version} is missing from the model store, or "
+                        f"damaged. Run `penchant train {bundle.model}`."
+                    )
+                self._share(bundle.version, copy)
+            return bundle_format.read(copy)
+
+    def _upload(self, version: str, path: Path) -> None:
+        stored = self._stored(version)
+        with self._asking():
+            if not self._is_s3:  # where it would try to make the bucket
+                self._store.makedirs(self._root, exist_ok=True)
+            if isinstance(self._store, LocalFileSystem):
+                return _copy_durably(path, Path(stored))
+            with path.open("rb") as source, self._store.open(stored, "wb") as target:
+                return shutil.copyfileobj(source, target)
 
     @contextmanager
     def _asking(self, *, may_lack: bool = False) -> Iterator[None]:
@@ -166,6 +188,15 @@ class Bundles:
     def _from_store(self, bundle: Bundle, path: Path) -> None:
         with self._asking(may_lack=True):
             self._store.get_file(self._stored(bundle.version), str(path))
+
+
+def _copy_durably(source: Path, target: Path) -> None:
+    try:
+        with shutil.copyfile(source, target).open("rb+") as file:
+            os.fsync(file.fileno())
+    except OSError:
+        target.unlink(missing_ok=True)  # or it would keep a full disk full
+        raise
 
 
 def _fetch(bundle: Bundle, copy: Path, source: Callable[[Bundle, Path], None]) -> bool:

@@ -38,7 +38,10 @@ class Manifest(BaseModel, frozen=True):
 def write(path: Path, manifest: Manifest, arrays: Arrays) -> None:
     # safetensors saves a strided array's memory as it lies, which scrambles it.
     packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    safetensors.numpy.save_file(packed, path, {"manifest": manifest.model_dump_json()})
+    try:
+        safetensors.numpy.save_file(packed, path, {"manifest": manifest.model_dump_json()})
+    except safetensors.SafetensorError as error:  # which is how it reports a full disk
+        raise OSError(str(error)) from error
 
 
 def read(path: Path) -> tuple[Manifest, Arrays]:

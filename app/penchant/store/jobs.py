@@ -36,6 +36,7 @@ class LastJob(NamedTuple):
     revision: int
     head: int
     version: str | None
+    status: Status
     finished_at: datetime | None
 
 

@@ -55,7 +55,7 @@ def run_job(deployment: Deployment, lease: Lease, show: Callable[[float], None] 
     except MemoryError:
         fail(deployment.db, lease, "Training ran out of memory. Use fewer factors, or a larger machine.")
     except OSError as error:
-        fail(deployment.db, lease, f"The model could not be saved ({error}). Check the model store.")
+        fail(deployment.db, lease, f"A file could not be written ({error}). Check the worker's data folder.")
     except Exception as error:
         log.exception("Training %s failed.", lease.job.model)
         fail(deployment.db, lease, f"Training failed unexpectedly ({error!r}). The worker's log has more.")

@@ -11,6 +11,7 @@ from penchant_models.registry import DEFAULT
 
 _GROWTH = 1.1
 _LONGEST_WAIT = timedelta(hours=1)
+_REST_AFTER_FAILURE = timedelta(minutes=10)
 _SHORTEST_REST = timedelta(seconds=3)
 
 
@@ -33,7 +34,8 @@ def _is_due(connection: Connection) -> bool:
     revision, last = revisions.latest(connection), jobs.last(connection, DEFAULT)
     if not revision.head or last is None:
         return revision.head > 0
-    if last.revision == revision.number:
+    failed = last.status == "failed"  # perhaps for want of memory or disk space, which passes
+    if last.revision == revision.number and not failed:
         # Nothing is new, but the last job may have spared some events to be judged on.
         bundle = versions.live(connection).get(DEFAULT)
         if not (bundle and bundle.version == last.version and bundle.head < revision.head):
@@ -41,8 +43,8 @@ def _is_due(connection: Connection) -> bool:
     live = versions.live_version(connection, DEFAULT)
     if last.finished_at is None or (live and live.rolled_back):
         return False
-    rested = now() - last.finished_at
-    return rested >= (_SHORTEST_REST if revision.head >= _GROWTH * last.head else _LONGEST_WAIT)
+    wait = _REST_AFTER_FAILURE if failed else _LONGEST_WAIT
+    return now() - last.finished_at >= (_SHORTEST_REST if revision.head >= _GROWTH * last.head else wait)
 
 
 def repair(deployment: Deployment) -> None:
