@@ -19,7 +19,7 @@ REQUESTS = {
     "filtered to 5%": lambda n, **given: RecommendationRequest(
         user=str(n), filter={"price": {"$lt": 500}}, **given
     ),
-    "similar": lambda n, **given: SimilarRequest(item=[str(37 * n)], **given),
+    "similar": lambda n, **given: SimilarRequest(item=[str(13 * n)], **given),
 }
 
 

@@ -6,13 +6,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from penchant_models.data import Arrays, Flags, Floats, nest, unnest
-from penchant_models.features import Description, Sparse, Vocabulary
+from penchant_models.features import Description, Sparse, Vocabulary, places
 from penchant_models.meanings import Meanings
 
 _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
 _SMALL_PENALTY = 1.0
 _LEAST_ROWS_TO_VALIDATE = 50
 _MOST_ROWS, _MOST_TRIED_ROWS = 100_000, 10_000
+CHECKED_ROWS = 4_000
+_MOST_DECAY = (0.01, 0.03)  # of the two figures of `_fitness`
 
 
 class _Rows(NamedTuple):
@@ -44,7 +46,7 @@ class SideMap:
     def fit(cls, described: Sequence[Description], factors: Floats, *, least: int, seed: int) -> Self:
         """A feature counts if at least `least` rows have it."""
         usable = np.flatnonzero([bool(d.texts or d.labels) for d in described])
-        sample = np.random.default_rng(seed).permutation(usable)[:_MOST_ROWS]
+        sample = (dice := np.random.default_rng(seed)).permutation(usable)[:_MOST_ROWS]
         chosen = [described[n] for n in sample]
         (vocabulary, features), meanings = Vocabulary.fit(chosen, least), Meanings.fit(chosen)
         rows = _Rows(features, meanings.rows(chosen))
@@ -53,9 +55,26 @@ class SideMap:
         if len(weights):
             targets, tried = factors[sample] - mean, slice(_MOST_TRIED_ROWS)
             weights = _ridge(rows, targets, _best_penalty(rows.part(tried), targets[tried]))
-        return cls(
+        made = cls(
             {**vocabulary.arrays, **nest("meanings", meanings.arrays), "weights": weights, "mean": mean}
         )
+        checked = dice.permutation(len(described))[:CHECKED_ROWS]
+        fitness = made._fitness([described[n] for n in checked], factors[checked])
+        return cls({**made.arrays, "fitness": fitness})
+
+    def suits(self, described: Sequence[Description], factors: Floats) -> bool:
+        """Whether it does about as well on this sample of rows as on those that it was fitted to."""
+        return bool(np.all(self.arrays["fitness"] - self._fitness(described, factors) <= _MOST_DECAY))
+
+    def _fitness(self, described: Sequence[Description], factors: Floats) -> Floats:
+        """The share of the rows' tokens that it knows, and its mean cosine with their factors."""
+        if not described:
+            return np.zeros(2)
+        hashes, mean = self._vocabulary.tokens(described)[1], self.arrays["mean"]
+        known = places(self.arrays["hashes"], hashes)[1].mean() if len(hashes) else 1
+        guess, truth = self.place(described)[0] - mean, factors - mean
+        lengths = np.sqrt(np.vecdot(guess, guess) * np.vecdot(truth, truth)) + 1e-12
+        return np.array([known, np.mean(np.vecdot(guess, truth) / lengths)])
 
     def place(self, described: Sequence[Description]) -> tuple[Floats, Flags]:
         """Factors for each row, and which rows have a feature that training saw."""

@@ -49,7 +49,8 @@ class Als(FactorModel[AlsParams]):
         users, items, matrix = Liked.of(data.events)
         matrix.data = 1 + params.confidence * matrix.data
         penalty = params.regularization * noise(matrix) / 2
-        start = _earlier_vectors(run.earlier, items, params) if isinstance(run.earlier, Als) else None
+        earlier = run.earlier if isinstance(run.earlier, Als) else None
+        start = _earlier_vectors(earlier, items, params) if earlier else None
         user_vectors, item_vectors = fit_implicit(
             AlternatingLeastSquares,
             matrix,
@@ -62,8 +63,10 @@ class Als(FactorModel[AlsParams]):
         )
         exact = item_vectors.astype(np.float64)
         gram = exact.T @ exact + penalty * np.eye(exact.shape[1])
-        found = {} if start is None else {"found.resumed": np.array(1.0)}
-        return cls.assemble(data, params, (users, user_vectors), (items, item_vectors), gram=gram, **found)
+        kept: Arrays = {}
+        if earlier and start is not None:
+            kept = {"found.resumed": np.array(1.0), **earlier.placing(data, items, item_vectors)}
+        return cls.assemble(data, params, (users, user_vectors), (items, item_vectors), gram=gram, **kept)
 
     def fold_in(self, user: User, world: World) -> Arrays | None:
         liked = liked_and_placed(user.history, world)

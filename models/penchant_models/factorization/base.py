@@ -14,7 +14,7 @@ from penchant_models.index.scope import LARGE, Scope, scan_in_turns
 from penchant_models.index.top import shortlist
 from penchant_models.model import Model, P, Taste
 from penchant_models.run import TrainingError
-from penchant_models.side import SideMap
+from penchant_models.side import CHECKED_ROWS, SideMap
 from penchant_models.world import Basis, World
 
 if TYPE_CHECKING:
@@ -52,7 +52,10 @@ class FactorModel(Model[P]):
         items: tuple[Keys, Floats],
         **arrays: Array,
     ) -> Self:
-        """Completes a model from the keys and vectors of the users and items that had events."""
+        """Completes a model from the keys and vectors of the users and items that had events.
+
+        `arrays` may hold the `placing` of an earlier version.
+        """
         (user_keys, user_vectors), (item_keys, item_vectors) = users, items
         if not (np.isfinite(user_vectors).all() and np.isfinite(item_vectors).all()):
             raise TrainingError.diverged()
@@ -61,7 +64,8 @@ class FactorModel(Model[P]):
         arrays |= nest(
             "user_map", SideMap.fit(described_users, user_vectors, least=2, seed=params.seed).arrays
         )
-        arrays |= cls.fit_placing([data.items[key] for key in item_keys], item_vectors, params.seed)
+        if not unnest("item_map", arrays):
+            arrays |= cls.fit_placing([data.items[key] for key in item_keys], item_vectors, params.seed)
         arrays["damping"] = np.array(_DAMPING * np.median(cls._lengths(item_vectors)) + 1e-12)
         vectors = np.zeros((len(data.items), item_vectors.shape[1]), np.float32)
         vectors[item_keys] = item_vectors
@@ -90,6 +94,16 @@ class FactorModel(Model[P]):
         """Learns what `place` needs."""
         return nest(
             "item_map", SideMap.fit(list(map(Description.of_item, items)), vectors, least=1, seed=seed).arrays
+        )
+
+    def placing(self, data: Snapshot, keys: Keys, vectors: Floats) -> Arrays:
+        """Its own map from fields to vectors, if that suits a successor's and is slow to learn again."""
+        if len(keys) < LARGE:
+            return {}
+        rows = np.random.default_rng(self.params.seed).choice(len(keys), CHECKED_ROWS)
+        described = [Description.of_item(data.items[key]) for key in keys[rows]]
+        return (
+            nest("item_map", self._item_map.arrays) if self._item_map.suits(described, vectors[rows]) else {}
         )
 
     def place(self, items: Sequence[Item]) -> tuple[Floats, Flags]:
