@@ -102,6 +102,19 @@ def _storable(value: object) -> object:
     return value
 
 
+def few_names(value: object) -> object:
+    """For an object, before each of a million names can be found fault with."""
+    if isinstance(value, dict) and len(value) > MOST_ATTRIBUTES:
+        raise ValueError(f"expected at most {MOST_ATTRIBUTES} names")
+    return value
+
+
+def not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
 AttributeValue = str | bool | int | float | list[str] | None
 
 
@@ -111,7 +124,7 @@ def check_attribute(value: object) -> object:
             raise ValueError("a number must be finite and below 2^63; send a longer one as text")
     elif value is not None:
         texts: list[Any] = value if isinstance(value, list) else [value]
-        if not all(isinstance(_storable(text), str) for text in texts):
+        if not all(isinstance(_storable(text), str) for text in texts[:_MOST_LIST_LENGTH]):
             raise ValueError("an attribute is text, a number, true or false, or a list of text")
         if len(texts) > _MOST_LIST_LENGTH or any(len(text) > _MOST_VALUE_CHARACTERS for text in texts):
             raise ValueError(
@@ -136,7 +149,9 @@ Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER, allow_inf
 Label = Annotated[str, StringConstraints(max_length=1_000), BeforeValidator(_storable)]
 Title = Annotated[str, StringConstraints(max_length=2_000), BeforeValidator(_storable)]
 Text = Annotated[str, StringConstraints(max_length=100_000), BeforeValidator(_storable)]
-Tags = Annotated[list[Label], Field(max_length=_MOST_LIST_LENGTH)]
+Tags = Annotated[list[Label], Field(max_length=_MOST_LIST_LENGTH, fail_fast=True)]
 Attributes = Annotated[
-    dict[Id, Annotated[AttributeValue, BeforeValidator(check_attribute)]], Field(max_length=MOST_ATTRIBUTES)
+    dict[Id, Annotated[AttributeValue, BeforeValidator(check_attribute)]],
+    Field(max_length=MOST_ATTRIBUTES),
+    BeforeValidator(few_names),
 ]

@@ -1,5 +1,6 @@
 """Reads a request for a list from a query string."""
 
+import re
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -11,6 +12,8 @@ from penchant.records.requests import ListRequest, SimilarRequest
 
 _REPEATABLE = frozenset({"history", "candidates", "exclude", "category", "repeats", "pin", "include"})
 _JSON_VALUED = frozenset({"attributes", "filter", "boost"})
+# A zone's "+" that was not percent-encoded arrives as a space.
+_LOST_PLUS = re.compile(r"(:[0-9]{2}(?:\.[0-9]+)?) (?=[0-9]{2}:?[0-9]{2}$)")
 
 R = TypeVar("R", bound=ListRequest)
 
@@ -26,6 +29,8 @@ def from_query(kind: type[R], query: bytes) -> R:
                 raise Invalid(f"{shown(name)}: give it only once.")
             else:
                 fields[name] = _decoded(name, value) if name in _JSON_VALUED else value
+        if "at" in fields:
+            fields["at"] = _LOST_PLUS.sub(r"\1+", fields["at"])
         return kind.model_validate(fields)
     except UnicodeDecodeError as error:
         raise Invalid("The query string is not UTF-8. Percent-encode each value.") from error

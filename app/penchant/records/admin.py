@@ -1,12 +1,13 @@
 """Training jobs and trained versions."""
 
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from penchant.errors import Invalid
 from penchant.records.base import ModelName, Record, example
+from penchant.scalars import few_names
 from penchant_models.registry import DEFAULT, model_type
 
 Status = Literal["queued", "running", "succeeded", "rejected", "failed", "cancelled"]
@@ -25,7 +26,7 @@ class TrainRequest(Record):
     model_config = example({"model": "als", "params": {"factors": 32}})
 
     model: ModelName | None = None
-    params: dict[str, Any] | None = None
+    params: Annotated[dict[str, Any], BeforeValidator(few_names)] | None = None
     """The model's parameters. Those left out keep their defaults."""
 
     tune: bool = False

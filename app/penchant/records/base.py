@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, WithJsonSchema, model_validator
 
 from penchant.errors import Invalid
+from penchant.scalars import few_names
 from penchant_models.registry import MODELS
 
 MOST_RECORDS = 10_000
@@ -12,6 +13,8 @@ MOST_RECORDS = 10_000
 
 class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    _few_names = model_validator(mode="before")(staticmethod(few_names))
 
     @classmethod
     def of(cls, **fields: Any) -> Self:

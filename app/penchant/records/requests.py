@@ -16,15 +16,16 @@ from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 from penchant.records import filters
 from penchant.records.base import MOST_RECORDS, ModelName, Record, example
 from penchant.records.filters import MOST_TESTS, Filter, Rule
-from penchant.scalars import Attributes, Duration, EventType, Id, Label, Time
+from penchant.scalars import Attributes, Duration, EventType, Id, Label, Time, not_a_switch
 
 MOST_K = 500
-_MOST_BOOSTS = 20
+_MOST_BOOSTS, _MOST_TYPES = 20, 100
 _MOST_CURSOR_CHARACTERS = 8_000
 
 _listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Ids = Annotated[list[Id], Field(max_length=MOST_RECORDS, fail_fast=True), _listed]
 _switch = TypeAdapter(bool)
+_numeric = BeforeValidator(not_a_switch)
 
 
 def _repeats(value: object, validate: ValidatorFunctionWrapHandler) -> object:
@@ -39,28 +40,29 @@ def _repeats(value: object, validate: ValidatorFunctionWrapHandler) -> object:
         raise ValueError("expected true, false or a list of event types") from error
 
 
+EventTypes = Annotated[list[EventType], Field(max_length=_MOST_TYPES, fail_fast=True)]
 Relation = Literal["alike", "together"]
 
 
 class Boost(Record):
     filter: Filter
-    factor: float = Field(ge=1e-6, le=1e6)
+    factor: Annotated[float, _numeric] = Field(ge=1e-6, le=1e6)
     """A matching item's rank is divided by this, so over 1 lifts it and under 1 lowers it."""
 
 
 class Controls(Record):
     """What a call and a scenario may both say."""
 
-    k: int = Field(10, ge=1, le=MOST_K)
+    k: Annotated[int, _numeric] = Field(10, ge=1, le=MOST_K)
     """How many items. The list is shorter only if fewer are eligible."""
     model: ModelName | None = None
-    repeats: Annotated[StrictBool | list[EventType], WrapValidator(_repeats)] = False
+    repeats: Annotated[StrictBool | EventTypes, WrapValidator(_repeats)] = False
     """Whether items the user had may return: false, true, or the event types that do not bar an item."""
     candidates: Ids | None = None
     """Rank only these items."""
     exclude: Ids | None = None
     """Leave out these items."""
-    category: Annotated[list[Label], Field(max_length=MOST_RECORDS), _listed] | None = None
+    category: Annotated[list[Label], Field(max_length=MOST_RECORDS, fail_fast=True), _listed] | None = None
     """Keep only these categories."""
     max_age: Duration | None = None
     """Keep only items published within so many seconds, or a time such as `36h` or `7d`."""
@@ -70,13 +72,13 @@ class Controls(Record):
     """Lift or lower the items that pass a filter. In a query string, as JSON."""
     pin: Annotated[list[Id], Field(max_length=MOST_K, fail_fast=True), _listed] | None = None
     """Put these items first, if they are eligible."""
-    diversity: float = Field(0, ge=0, le=1)
+    diversity: Annotated[float, _numeric] = Field(0, ge=0, le=1)
     """How far to spread the list over categories and unlike items."""
-    explore: float = Field(0, ge=0, le=1)
+    explore: Annotated[float, _numeric] = Field(0, ge=0, le=1)
     """The share of places that go to little-shown items."""
     explain: bool = False
     """Add a `reason` to each entry."""
-    include: Annotated[list[Literal["item"]], _listed] | None = None
+    include: Annotated[list[Literal["item"]], Field(fail_fast=True), _listed] | None = None
     """`item` adds each item's fields."""
 
     def rules(self) -> list[Rule]:
