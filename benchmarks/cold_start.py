@@ -10,11 +10,12 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from penchant.files import exporter, importer, movielens
+from penchant.files import exporter, movielens
 from penchant.files.table import batches
 from tests.support.client import Site
 
@@ -24,8 +25,8 @@ DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 
 
 def read(folder):
-    with importer.scratch_folder() as scratch, Site(data_dir=scratch) as site:
-        for table in movielens.check(folder, scratch, lambda *_: None):
+    with TemporaryDirectory() as scratch, Site(data_dir=scratch) as site:
+        for table in movielens.check(folder, lambda *_: None):
             table.store(site.db, lambda *_: None)
         users, items, events = (
             list(exporter.records(site.db, kind)) for kind in ("users", "items", "events")
@@ -47,7 +48,7 @@ def measure(users, items, events, model, seed):
         if event["value"] >= LIKED:
             liked[event["user"]].add(event["item"])
     popular = [item for item, _ in Counter(e["item"] for e in seen if e["value"] >= LIKED).most_common(10)]
-    with importer.scratch_folder() as scratch, Site(data_dir=scratch) as site:
+    with TemporaryDirectory() as scratch, Site(data_dir=scratch) as site:
         api = site.replica()
 
         def post(kind, records):

@@ -12,11 +12,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import scipy.sparse as sp
 
-from penchant.files import importer, movielens
+from penchant.files import movielens
 from penchant.processes import collect_seldom
 from penchant.store import arrays
 from penchant_models import registry
@@ -32,8 +33,8 @@ QUICK_SECONDS, REPEATS = 10, 3
 
 
 def read(folder):
-    with importer.scratch_folder() as scratch, Site(data_dir=scratch) as site:
-        for table in movielens.check(folder, scratch, lambda *_: None):
+    with TemporaryDirectory() as scratch, Site(data_dir=scratch) as site:
+        for table in movielens.check(folder, lambda *_: None):
             table.store(site.db, lambda *_: None)
         data = arrays.snapshot(site.db, {})[0]
     return replace(data, users=[{}] * len(data.users), items=[Item(item.key) for item in data.items])

@@ -10,6 +10,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -28,7 +29,7 @@ from tests.support.client import Site
 DAY = 86_400
 
 
-def ebnerd(folder, scratch, progress):
+def ebnerd(folder, progress):
     earlier = pl.read_parquet(folder / "history.parquet")
     earlier = earlier.select(user="user_id", item="article_id_fixed", time="impression_time_fixed")
     lists = pl.read_parquet(folder / "behaviors.parquet")
@@ -37,17 +38,17 @@ def ebnerd(folder, scratch, progress):
         lists.select(**same, item=column, type=pl.lit(kind)).explode("item")
         for kind, column in (("impression", "article_ids_inview"), ("click", "article_ids_clicked"))
     ]
-    pl.concat([earlier.explode("item", "time"), *parts], how="diagonal").write_parquet(
-        scratch / "all.parquet"
-    )
-    return [importer.check_file(scratch / "all.parquet", "events", Options(), scratch, progress)]
+    with TemporaryDirectory() as scratch:
+        whole = pl.concat([earlier.explode("item", "time"), *parts], how="diagonal")
+        whole.write_parquet(path := Path(scratch, "all.parquet"))
+        return [importer.check_file(path, "events", Options(), progress)]
 
 
 def read(folder):
     """The data, and which events are held out."""
     is_ebnerd = (folder / "behaviors.parquet").exists()
-    with importer.scratch_folder() as scratch, Site(data_dir=scratch) as site:
-        for table in (ebnerd if is_ebnerd else mind.check)(folder, scratch, lambda *_: None):
+    with TemporaryDirectory() as scratch, Site(data_dir=scratch) as site:
+        for table in (ebnerd if is_ebnerd else mind.check)(folder, lambda *_: None):
             table.store(site.db, lambda *_: None)
         data = material.gather(site.deployment, Run(), meanings=True).data
     lists, times = data.events.shown_in, data.events.time

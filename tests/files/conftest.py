@@ -12,7 +12,7 @@ def read(tmp_path):
         path = content
         if isinstance(content, str | bytes):
             (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return importer.check_file(path, kind, Options(**options), tmp_path, lambda *_: None)
+        return importer.check_file(path, kind, Options(**options), lambda *_: None)
 
     return read
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from penchant.errors import Invalid
 from penchant.files import exporter
 from penchant.records.data import Event, Item, User
-from penchant.store import events, items, users
+from penchant.store import events, items, merges, revisions, users
 from tests.support.client import Site
 
 ENDINGS = [".csv", ".tsv", ".json", ".jsonl.gz", ".parquet", ".xlsx"]
@@ -54,6 +54,11 @@ def fill(db, texts):
         Event(user=t, item=t, type="rating", value=-0.1, revenue=0, id=t, recommendation_id=t) for t in texts
     ]
     events.append(db, [events.NewEvent.of(event) for event in plain + full])
+    events.append(db, [events.NewEvent.of(Event(user=texts[0], item="withdrawn"))])
+    items.remove(db, "withdrawn")
+    with revisions.change(db) as write:
+        for visitor in ("=visitor", "a, b"):
+            merges.merge(write, visitor, texts[0])
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -70,14 +75,30 @@ def test_export_then_import_gives_back_the_same_data(read, tmp_path, ending):
             Site(data_dir=tmp_path / f"{next(names)}") as other,
         ):
             fill(one.db, texts)
-            for kind in ("items", "users", "events"):
+            before = {kind: list(exporter.records(one.db, kind)) for kind in ("items", "users", "events")}
+            for kind in before:
                 export(one.db, kind, path := tmp_path / f"{kind}{ending}")
-                before = list(exporter.records(one.db, kind))
                 for site in (other, one):
                     read(path, kind).store(site.db, lambda *_: None)
-                    assert list(exporter.records(site.db, kind)) == before
+            for site in (other, one):
+                assert {kind: list(exporter.records(site.db, kind)) for kind in before} == before
+            assert users.get(other.db, "=visitor").id == texts[0]
 
     check()
+
+
+def test_a_file_neither_merges_stored_users_nor_deletes_stored_items(site, load):
+    load("user,item\na,kept\nb,kept\n")
+    assert load("id,merged_ids\na,b|c\n", "users")[1] == [{"id": "a", "merged_ids": ["c"]}, {"id": "b"}]
+    load("user,item,item_deleted\na,kept,true\nc,gone,true\na,new,\n")
+    assert [item["id"] for item in exporter.records(site.db, "items")] == ["kept", "new"]
+
+
+def test_a_json_file_that_import_would_refuse_is_not_written(site, tmp_path, monkeypatch):
+    fill(site.db, AWKWARD)
+    monkeypatch.setattr("penchant.files.sources.MOST_WHOLE_BYTES", 1_000)
+    with pytest.raises(Invalid, match="jsonl"):
+        export(site.db, "items", tmp_path / "items.json.gz")
 
 
 def test_text_never_becomes_a_formula_in_a_spreadsheet(site, tmp_path):

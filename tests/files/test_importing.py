@@ -63,7 +63,7 @@ def test_each_movielens_layout_is_read(site, tmp_path, layout):
     for name, text in LAYOUTS[layout].items():
         content = text.encode("utf-8" if layout == "latest" else "latin-1")
         (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-    for table in movielens.check(tmp_path, tmp_path, lambda *_: None):
+    for table in movielens.check(tmp_path, lambda *_: None):
         table.store(site.db, lambda *_: None)
     (event,), (item,), (user,) = (list(exporter.records(site.db, k)) for k in ("events", "items", "users"))
     assert (event["user"], event["item"], event["type"], event["value"]) == ("1", "9", "rating", 4)
@@ -77,4 +77,4 @@ def test_each_movielens_layout_is_read(site, tmp_path, layout):
 
 def test_a_folder_without_ratings_says_what_is_missing(tmp_path):
     with pytest.raises(Invalid, match=r"has no u\.data"):
-        movielens.check(tmp_path, tmp_path, lambda *_: None)
+        movielens.check(tmp_path, lambda *_: None)

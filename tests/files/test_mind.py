@@ -30,7 +30,7 @@ def resaved(text, **options):
 def load(site, folder, lists=LISTS, save=str.encode, ending=""):
     for name, text in (("news.tsv", NEWS), ("behaviors.tsv", lists)):
         (folder / f"{name}{ending}").write_bytes(save(text))
-    tables = mind.check(folder, folder, lambda *_: None)
+    tables = mind.check(folder, lambda *_: None)
     for table in tables:
         table.store(site.db, lambda *_: None)
     return tables[1].report
@@ -108,4 +108,4 @@ def test_news_with_a_column_of_row_numbers_is_refused(site, tmp_path):
 
 def test_a_folder_without_the_files_says_which_is_missing(tmp_path):
     with pytest.raises(Invalid, match=r"has no news\.tsv"):
-        mind.check(tmp_path, tmp_path, lambda *_: None)
+        mind.check(tmp_path, lambda *_: None)

@@ -90,6 +90,10 @@ SAME = {
     "body.json": json.dumps({"events": RECORDS}),
     "lines.json": "\n".join(map(json.dumps, RECORDS)),
     "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
+    "list.jsonl": json.dumps(RECORDS, indent=1),
+    "on one line.ndjson": json.dumps(RECORDS),
+    "formatted to the edge.csv": CLEAN.replace("\n", "," * 16_380 + "\n"),
+    "short years.csv": dated("31/01/24", "03/02/24"),
     "formula ids.csv": CLEAN.replace("0196", '="0196"'),
     "typed by hand.xlsx": workbook(
         [*SHEET[:4], [" Zoë ", *SHEET[4][1:]], ["NULL", 9, 1, DAYS[0]], ["#REF!", 9, 1, DAYS[0]]]
@@ -119,6 +123,13 @@ AMBIGUOUS = [
         {"decimal": "point"},
         "value",
         1250,
+    ),
+    (
+        dated("24/01/02", "24/01/15"),
+        "--dates dmy or --dates ymd",
+        {"dates": "ymd"},
+        "time",
+        DAYS[0].replace(day=2),
     ),
     ("user;item;value\nu;i;1.250\n", "--decimal", {"decimal": "comma"}, "value", 1250),
     ("user,item\nZoë,i\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, "user", "Zoë"),
@@ -157,6 +168,7 @@ def test_of_two_sheets_with_data_one_must_be_chosen(load):
         ("a.csv", CLEAN + 'u,"i,1,2024-01-01\n', "line 4.*quotation mark"),
         ("a.csv", CLEAN + "1.23457E+12,i,1,2024-01-01\n", "line 4.*rounded"),
         ("a.csv", "user,user,item\na,b,c\n", "Two columns"),
+        ("a.csv", "user,item" + ",c" * 2_000, "2,000 columns"),
         ("a.csv", "\n", "empty"),
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "gzip"),
         ("a.jsonl", '{"user": 1, "item": 1}\n{"user": ', "line 2"),

@@ -60,7 +60,7 @@ def test_a_table_has_a_row_for_each_entry_of_the_named_users_who_join_the_scenar
 )
 def test_a_list_of_users_is_read_with_or_without_a_header(tmp_path, content):
     (path := tmp_path / "users.csv").write_bytes(content.encode())
-    assert list(user_lists.read(path, Options(), tmp_path, "7".__eq__)) == ["7", "08"]
+    assert list(user_lists.read(path, Options(), "7".__eq__)) == ["7", "08"]
 
 
 @pytest.mark.parametrize(
@@ -70,4 +70,4 @@ def test_a_list_of_users_is_read_with_or_without_a_header(tmp_path, content):
 def test_an_unclear_or_bad_list_of_users_is_refused_before_any_list(tmp_path, content, said):
     (path := tmp_path / "users.csv").write_text(content)
     with pytest.raises(Invalid, match=said):
-        user_lists.read(path, Options(), tmp_path, "7".__eq__)
+        user_lists.read(path, Options(), "7".__eq__)

@@ -106,6 +106,6 @@ def test_erasure_ends_tokens_and_aliases(shop, one, other, by_alias):
 def test_a_file_adds_nothing_twice_after_its_users_were_merged(shop, one, tmp_path):
     (path := tmp_path / "log.csv").write_text("user,item,time\nguest,baking:1,2024-01-31\n")
     for _ in range(2):
-        importer.check_file(path, "events", Options(), tmp_path, print).store(shop.db, print)
+        importer.check_file(path, "events", Options(), print).store(shop.db, print)
         merge(one, "guest", "host")
     assert had(one, "host") == [("host", "baking:1")]

@@ -48,17 +48,16 @@ def recommendations(
 ) -> None:
     """Write out every user's best items, for a mailing."""
     from penchant.files import exporter, user_lists
-    from penchant.files.importer import scratch_folder
     from penchant.records.requests import RecommendationRequest
     from penchant.serving import mailing
     from penchant.store.users import is_stored
 
     request = RecommendationRequest.of(k=k, scenario=scenario, model=model)
     options = Options(pairs("--column", column), encoding=codec(encoding), sheet=sheet)
-    with deployment() as opened, scratch_folder() as scratch:
+    with deployment() as opened:
         ids = exporter.user_ids(opened.db)
         if users is not None:
-            ids = user_lists.read(users, options, scratch, lambda id_: is_stored(opened.db, id_))
+            ids = user_lists.read(users, options, lambda id_: is_stored(opened.db, id_))
         rows = mailing.lists(opened, request, ids)
         _write(mailing.as_rows(rows) if file and exporter.is_table(file) else rows, mailing.COLUMNS, file)
 

@@ -30,7 +30,9 @@ def _add_command(kind: Kind, summary: str) -> None:
         ] = None,
         encoding: Encoding = "utf-8",
         sheet: Sheet = None,
-        dates: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read 03/04/2024.")] = None,
+        dates: Annotated[
+            Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 03/04/24.")
+        ] = None,
         decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="How to read 1,234.")] = None,
         dry_run: DryRun = False,
     ) -> None:
@@ -41,11 +43,7 @@ def _add_command(kind: Kind, summary: str) -> None:
         options = Options(
             pairs("--column", column), ignore or (), event_type, codec(encoding), sheet, dates, decimal
         )
-        _run(
-            lambda scratch, show: [check_file(file, kind, options, scratch, show)],
-            dry_run=dry_run,
-            explain=True,
-        )
+        _run(lambda show: [check_file(file, kind, options, show)], dry_run=dry_run, explain=True)
 
 
 _add_command("events", "Load events. Those that are stored already are not added again.")
@@ -62,9 +60,7 @@ def movielens(
     """Load a MovieLens data set. 100k, 1M, 10M or a later one, gzipped or not."""
     from penchant.files.movielens import check
 
-    _run(
-        lambda scratch, show: check(folder, scratch, show, codec(encoding)), dry_run=dry_run, explain=dry_run
-    )
+    _run(lambda show: check(folder, show, codec(encoding)), dry_run=dry_run, explain=dry_run)
 
 
 @app.command()
@@ -76,16 +72,12 @@ def mind(
     """Load a part of MIND, the Microsoft News Dataset, gzipped or not."""
     from penchant.files.mind import check
 
-    _run(
-        lambda scratch, show: check(folder, scratch, show, codec(encoding)), dry_run=dry_run, explain=dry_run
-    )
+    _run(lambda show: check(folder, show, codec(encoding)), dry_run=dry_run, explain=dry_run)
 
 
-def _run(check: Callable[[Path, Progress], Sequence["Checked"]], *, dry_run: bool, explain: bool) -> None:
-    from penchant.files.importer import scratch_folder
-
-    with scratch_folder() as scratch, progress_bar() as show:
-        tables = check(scratch, show)
+def _run(check: Callable[[Progress], Sequence["Checked"]], *, dry_run: bool, explain: bool) -> None:
+    with progress_bar() as show:
+        tables = check(show)
         if not dry_run:
             with deployment() as opened:
                 for table in tables:

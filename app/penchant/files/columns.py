@@ -58,6 +58,7 @@ _NAMES: dict[Kind, dict[str, list[str]]] = {
         ],
         "id": ["eventid"],
         "recommendation_id": ["recommendationid"],
+        "item_deleted": ["itemdeleted"],
     },
     "items": {
         "id": [*(name for name in _ITEM if name.endswith("id")), "id", *_ITEM],
@@ -74,6 +75,7 @@ _NAMES: dict[Kind, dict[str, list[str]]] = {
     "users": {
         "id": [*(name for name in _USER if name.endswith("id")), "id", *_USER],
         "attributes": ["attributes"],
+        "merged_ids": ["mergedids"],
     },
 }
 REQUIRED: dict[Kind, tuple[str, ...]] = {"events": ("user", "item"), "items": ("id",), "users": ("id",)}

@@ -30,8 +30,8 @@ SCHEMA = pl.Schema(
 _IDS = ("user", "item", "id", "recommendation_id")
 
 
-def clean(table: Table, matcher: Matcher, options: Options, report: Report, events: Spool) -> None:
-    """Fills `events` with batches in `SCHEMA`, or raises at the first bad row."""
+def clean(table: Table, matcher: Matcher, options: Options, report: Report, events: Spool) -> list[str]:
+    """Fills `events` with batches in `SCHEMA`, or raises at the first bad row. Gives the deleted items."""
     places = matcher.require(table.header)
     default_type = _default_type(table, places, options)
     if options.type:
@@ -40,7 +40,7 @@ def clean(table: Table, matcher: Matcher, options: Options, report: Report, even
     _keep_whole_rows(table, places, read, report)
     read |= {
         field: readings.numbers(table, places[field], options)
-        for field in ("value", "revenue")
+        for field in ("value", "revenue", "item_deleted")
         if field in places
     }
     report.is_untimed = "time" not in places
@@ -51,6 +51,7 @@ def clean(table: Table, matcher: Matcher, options: Options, report: Report, even
     said = {places[field]: f"{field} ({reading.description})" for field, reading in read.items()}
     said |= {places.pop("date"): "time (its date)"} if "date" in places else {}
     report.columns = [(name, said.get(place, "not used")) for place, name in enumerate(table.header)]
+    deleted = set[str]()
     for text in table.select(places):
         frame = text.select(LINE, **{field: reading.parse(text[field]) for field, reading in read.items()})
         frame = frame.with_columns(
@@ -66,6 +67,9 @@ def clean(table: Table, matcher: Matcher, options: Options, report: Report, even
         report.undated += frame["time"].null_count()
         report.types.update(dict(frame["type"].value_counts().rows()))
         events.append(frame.select(SCHEMA.names()))
+        if "item_deleted" in places:
+            deleted.update(frame.filter(pl.col("item_deleted") > 0)["item"])
+    return sorted(deleted)
 
 
 def _default_type(table: Table, places: dict[str, int], options: Options) -> str:
@@ -79,7 +83,7 @@ def _default_type(table: Table, places: dict[str, int], options: Options) -> str
 
 def _keep_whole_rows(table: Table, places: dict[str, int], ids: dict[str, Reading], report: Report) -> None:
     """Drops rows without a user or an item, such as totals, before their other cells can count as faults."""
-    kept = table.spool.sibling()
+    kept = Spool()
     for frame in table.select({str(place): place for place in places.values()}):
         for field in ("user", "item"):
             absent = ids[field].parse(frame[str(places[field])]).is_null()

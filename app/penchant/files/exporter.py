@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -16,11 +17,11 @@ import msgspec
 import polars as pl
 
 from penchant.errors import Invalid
-from penchant.files import cells, readers
+from penchant.files import cells, readers, sources
 from penchant.files.options import Kind
 from penchant.files.table import batches
 from penchant.records.base import MOST_RECORDS
-from penchant.records.data import Paging, StoredEvent, StoredItem, StoredUser
+from penchant.records.data import ExportedUser, Paging, StoredEvent, StoredItem
 from penchant.scalars import from_micros
 from penchant.store import events, items, users
 from penchant.store.database import Connection, Database
@@ -28,17 +29,17 @@ from penchant.store.database import Connection, Database
 Record = dict[str, Any]
 
 FIELDS = {
-    "events": [*StoredEvent.model_fields],
+    "events": [*StoredEvent.model_fields, "item_deleted"],
     "items": [*StoredItem.__annotations__],
-    "users": [*StoredUser.model_fields],
+    "users": [*ExportedUser.model_fields],
 }
 _MOST_SHEET_ROWS, _MOST_CELL_CHARACTERS = 1_048_576, 32_767
 _PARQUET_TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(("value", "revenue", "score"), pl.Float64()),
     **dict.fromkeys(("time", "published_at", "expires_at"), pl.Datetime("us", "UTC")),
     "rank": pl.Int32(),
-    "hidden": pl.Boolean(),
-    "tags": pl.List(pl.String),
+    **dict.fromkeys(("hidden", "item_deleted"), pl.Boolean()),
+    **dict.fromkeys(("tags", "merged_ids"), pl.List(pl.String)),
 }
 
 
@@ -50,11 +51,17 @@ def records(db: Database, kind: Kind) -> Iterator[Record]:
 
 def _stored(db: Database, kind: Kind) -> Iterator[Record]:
     if kind == "events":
-        for chunk in events.scan(db):
-            yield from (event._asdict() | {"time": from_micros(event.time or 0)} for event in chunk)
+        deleted = items.deleted_ids(db)
+        for event in chain.from_iterable(events.scan(db)):
+            is_deleted = event.item in deleted or None
+            yield event._asdict() | {"time": from_micros(event.time or 0), "item_deleted": is_deleted}
         return
     with db.snapshot() as connection:
-        yield from _paged(kind, lambda: nullcontext(connection))
+        for batch in batches(_paged(kind, lambda: nullcontext(connection)), MOST_RECORDS):
+            if kind == "users":
+                aliases = users.aliases_by_user(connection, [user["id"] for user in batch])
+                batch = [user | {"merged_ids": aliases.get(user["id"])} for user in batch]
+            yield from batch
 
 
 def user_ids(db: Database) -> Iterator[str]:
@@ -75,19 +82,19 @@ def _paged(kind: Kind, connect: Callable[[], AbstractContextManager[Connection]]
 
 def is_table(path: Path) -> bool:
     """Whether the format has no room for records within a record."""
-    return _WRITERS.get(readers.ending(path)) not in (_write_json, write_json_lines)
+    return _WRITERS.get(sources.ending(path)) not in (_write_json, write_json_lines)
 
 
 def to_file(rows: Iterable[Record], fields: Sequence[str], path: Path) -> None:
     """In the format of the name's ending. A file that is already there is replaced only by a whole one."""
-    writer = _WRITERS.get(readers.ending(path))
+    writer = _WRITERS.get(sources.ending(path))
     if writer is None:
         raise Invalid(f"The name must end in {', '.join(_WRITERS)}, perhaps followed by .gz.")
     if not path.parent.is_dir():
         raise Invalid(f"There is no folder {path.parent}.")
     with TemporaryDirectory(dir=path.parent, prefix=".penchant-") as folder:
         part = Path(folder, path.name)
-        with gzip.open(part, "wb", 6) if path.suffix.lower() == ".gz" else part.open("wb") as file:
+        with gzip.open(part, "wb", 6) if sources.is_gzipped(path) else part.open("wb") as file:
             writer(rows, file, fields)  # type: ignore[arg-type]
         part.replace(path)
 
@@ -101,6 +108,8 @@ def _write_json(rows: Iterable[Record], file: IO[bytes], fields: Sequence[str]) 
     file.write(b"[")
     for n, row in enumerate(rows):
         file.write((b",\n" if n else b"\n") + msgspec.json.encode(row))
+        if file.tell() > sources.MOST_WHOLE_BYTES - 3:
+            raise Invalid("That is more than `import` reads from a .json file. Export to .jsonl instead.")
     file.write(b"\n]\n")
 
 

@@ -1,11 +1,9 @@
 """Imports a table: checks all of it first, then stores it in short commits."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -14,8 +12,8 @@ from penchant.files import event_rows, readers, record_rows
 from penchant.files.columns import Matcher
 from penchant.files.options import Kind, Options, Progress, Report
 from penchant.files.table import Spool, Table, batches
-from penchant.records.data import Item, User
-from penchant.store import events, items, revisions, users
+from penchant.records.data import ExportedUser, Item
+from penchant.store import events, items, merges, revisions, users
 from penchant.store.database import Database
 
 _RECORDS_A_COMMIT = 5_000
@@ -29,14 +27,8 @@ class Checked:
     store: Callable[[Database, Progress], None]
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="penchant-") as folder:
-        yield Path(folder)
-
-
-def check_file(path: Path, kind: Kind, options: Options, scratch: Path, progress: Progress) -> Checked:
-    return check(readers.read(path, Matcher(kind, options), options, scratch, progress), kind, options)
+def check_file(path: Path, kind: Kind, options: Options, progress: Progress) -> Checked:
+    return check(readers.read(path, Matcher(kind, options), options, progress), kind, options)
 
 
 def check(table: Table, kind: Kind, options: Options) -> Checked:
@@ -44,13 +36,19 @@ def check(table: Table, kind: Kind, options: Options) -> Checked:
     if not table.spool.rows:
         return Checked(report, lambda db, progress: None)
     if kind == "events":
-        rows = table.spool.sibling()
-        event_rows.clean(table, matcher, options, report, rows)
+        rows = Spool()
+        deleted = event_rows.clean(table, matcher, options, report, rows)
         report.stored = rows.rows
-        return Checked(report, lambda db, progress: _store_events(db, rows, report, progress))
+
+        def store(db: Database, progress: Progress) -> None:
+            for batch in batches(deleted, _RECORDS_A_COMMIT):
+                items.add_deleted(db, batch)
+            _store_events(db, rows, report, progress)
+
+        return Checked(report, store)
     if kind == "items":
         return _checked(report, record_rows.clean(table, matcher, options, report, Item), items.put)
-    return _checked(report, record_rows.clean(table, matcher, options, report, User), users.put)
+    return _checked(report, record_rows.clean(table, matcher, options, report, ExportedUser), _put_users)
 
 
 def _checked(
@@ -65,6 +63,11 @@ def _checked(
 
     report.stored = sum(1 for _ in records())
     return Checked(report, store)
+
+
+def _put_users(db: Database, records: Sequence[ExportedUser]) -> None:
+    users.put(db, records)
+    merges.add_aliases(db, {alias: user.id for user in records for alias in user.merged_ids})
 
 
 def _store_events(db: Database, rows: Spool, report: Report, progress: Progress) -> None:

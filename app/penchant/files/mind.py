@@ -23,9 +23,9 @@ _REQUOTED = r'^"[^"]*(?:""[^"]*)+"$'
 _MARK = r"^([^-]+)(?:-([01]))?$"  # the test sets do not say what was clicked
 
 
-def check(folder: Path, scratch: Path, progress: Progress, encoding: str = "utf-8-sig") -> list[Checked]:
-    news, lists = (_read(folder, name, encoding, scratch) for name in _FILES)
-    events, users = Table(lists.name, Spool(scratch), _EVENT), set[str]()
+def check(folder: Path, progress: Progress, encoding: str = "utf-8-sig") -> list[Checked]:
+    news, lists = (_read(folder, name, encoding) for name in _FILES)
+    events, users = Table(lists.name, _EVENT), set[str]()
     for batch in lists.select({name: place for place, name in enumerate(lists.header)}):
         for rows in batch.iter_slices(_LISTS_AT_ONCE):
             # Each of a user's rows repeats their history.
@@ -41,12 +41,12 @@ def check(folder: Path, scratch: Path, progress: Progress, encoding: str = "utf-
     return [importer.check(news, "items", Options()), importer.check(events, "events", Options(dates="mdy"))]
 
 
-def _read(folder: Path, name: str, encoding: str, scratch: Path) -> Table:
+def _read(folder: Path, name: str, encoding: str) -> Table:
     """Also as a spreadsheet or pandas saves it again: with a header, and with quotes around quotes."""
     if not (path := find(folder, name)):
         raise Invalid(f"{folder} has no {name}. Name one unpacked folder, such as MINDsmall_train.")
-    table = split(path, "\t", _FILES[name], scratch, encoding)
-    cell, tidy = pl.exclude(LINE), table.spool.sibling()
+    table = split(path, "\t", _FILES[name], encoding)
+    cell, tidy = pl.exclude(LINE), Spool()
     unquoted = cell.str.slice(1).str.strip_suffix('"').str.replace_all('""', '"', literal=True)
     all_quoted = pl.col("0").str.starts_with('"')
     is_quoted = cell.str.contains(_REQUOTED) | (all_quoted & cell.str.contains('^".*"$'))
@@ -91,7 +91,7 @@ def _earlier(rows: pl.DataFrame) -> pl.DataFrame:
 def _shown(rows: pl.DataFrame, lists: Table) -> pl.DataFrame:
     """An impression for each article of a list, and then its clicks."""
     for line, time in (
-        rows.filter(spellings.times(rows["time"], day_first=False).is_null())[LINE, "time"].head(1).rows()
+        rows.filter(spellings.times(rows["time"], "mdy").is_null())[LINE, "time"].head(1).rows()
     ):
         raise lists.fault(line, "a time is like 11/15/2019 8:55:22 AM", lists.header.index("time"), time)
     marks = _each(rows, "shown")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["events", "items", "users"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 Progress = Callable[[str, int, int | None], None]  # what is being done, rows done, rows in all if known
 
 _MOST_EXAMPLES = 3
@@ -18,7 +19,7 @@ class Options:
     type: str | None = None
     encoding: str = "utf-8-sig"
     sheet: str | None = None
-    dates: Literal["dmy", "mdy"] | None = None
+    dates: DateOrder | None = None
     decimal: Literal["point", "comma"] | None = None
 
 

@@ -5,23 +5,19 @@ from pathlib import Path
 
 import polars as pl
 
-from penchant.files import readers
-from penchant.files.table import Spool, Table, batches
+from penchant.files import sources
+from penchant.files.table import Table, batches
 
 
 def find(folder: Path, name: str) -> Path | None:
     return next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
 
 
-def split(
-    path: Path, separator: str, header: Sequence[str], scratch: Path, encoding: str = "latin-1"
-) -> Table:
-    table = Table(path.name, Spool(scratch), list(header))
-    with readers.opened(path, encoding) as file:
-        for batch in batches((n, line) for n, line in enumerate(file, 1) if not line.isspace()):
-            lines, text = zip(*batch, strict=True)
-            cells = pl.Series(text).str.strip_chars_end("\r\n").str.split(separator)
-            table.add(
-                lines, (cells.list.get(n, null_on_oob=True).replace("", None) for n in range(len(header)))
-            )
+def split(path: Path, separator: str, header: Sequence[str], encoding: str = "latin-1") -> Table:
+    table = Table(path.name, list(header))
+    numbered = enumerate(sources.lines(path, encoding), 1)
+    for batch in batches((n, line) for n, line in numbered if not line.isspace()):
+        lines, text = zip(*batch, strict=True)
+        cells = pl.Series(text).str.strip_chars_end("\r\n").str.split(separator)
+        table.add(lines, (cells.list.get(n, null_on_oob=True).replace("", None) for n in range(len(header))))
     return table

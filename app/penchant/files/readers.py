@@ -1,26 +1,22 @@
 """Reads each format into a table of text."""
 
 import csv
-import gzip
-import io
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import date, time
 from itertools import chain, islice, pairwise
 from operator import methodcaller
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import msgspec
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
 from penchant.errors import Invalid, shown
-from penchant.files import cells, readings
+from penchant.files import cells, readings, sources
 from penchant.files.columns import Matcher
 from penchant.files.options import Options, Progress
-from penchant.files.table import BATCH, LINE, Spool, Table, batches
+from penchant.files.table import BATCH, LINE, Table, batches
 
 Rows = Iterator[tuple[int, list[str]]]  # each with the line on which it starts
 
@@ -31,28 +27,9 @@ _MOST_CELL_CHARACTERS = 4 * 2**20
 _MOST_COLUMNS = 2_000
 
 
-def ending(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-@contextmanager
-def opened(path: Path, encoding: str | None = None) -> Iterator[IO[Any]]:
-    """As text if an encoding is given, and unzipped if the name ends in .gz."""
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield io.TextIOWrapper(file, encoding, newline="") if encoding else file  # type: ignore[misc]
-    except UnicodeError as error:
-        raise Invalid(
-            f"{path.name} is not {str(encoding).removesuffix('-sig').upper()} text. Save it as UTF-8, "
-            "or name its encoding, such as --encoding cp1252 or --encoding utf-16."
-        ) from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise Invalid(f"{path.name} is not a whole gzip file ({error}).") from error
-
-
-def read(path: Path, matcher: Matcher, options: Options, scratch: Path, progress: Progress) -> Table:
-    table = Table(path.name, Spool(scratch))
-    reader = _READERS.get(ending(path), _read_delimited)
+def read(path: Path, matcher: Matcher, options: Options, progress: Progress) -> Table:
+    table = Table(path.name)
+    reader = _READERS.get(sources.ending(path), _read_delimited)
     for _ in reader(path, table, matcher, options):
         progress(f"Reading {path.name}", table.spool.rows, None)
     return table
@@ -79,6 +56,7 @@ def _header_row(top: Sequence[tuple[int, list[str]]], matcher: Matcher) -> tuple
 
 def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
     """For formats that people lay out by hand: finds the header, and passes over empty rows."""
+    rows = (row if len(row[1]) <= _MOST_COLUMNS else _narrowed(table, *row) for row in rows)
     top = list(islice(rows, _MOST_ROWS_ABOVE_HEADER))
     if not any(cell.strip() for _, row in top for cell in row):
         raise Invalid(f"{table.name} is empty.")
@@ -88,8 +66,6 @@ def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
         start = _header_row(top, matcher)[1]
         table.header, top = [cell.strip() for cell in top[start][1]], top[start + 1 :]
     width = len(table.header)
-    if width > _MOST_COLUMNS:
-        raise Invalid(f"{table.name} has more than {_MOST_COLUMNS:,} columns.")
     matcher.require(table.header)
     parts = batches(chain(top, rows), min(BATCH, 10 * BATCH // width))
     for batch, following in pairwise(chain(parts, [[]])):
@@ -111,6 +87,13 @@ def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
         )
         table.spool.append(frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()) & ~header_again))
         yield
+
+
+def _narrowed(table: Table, line: int, row: list[str]) -> tuple[int, list[str]]:
+    """A sheet that was formatted to its right edge is saved with thousands of empty cells in each row."""
+    if any(islice(row, _MOST_COLUMNS, None)):
+        raise table.fault(line, f"it has more than {_MOST_COLUMNS:,} columns")
+    return line, row[: max((n for n, cell in enumerate(row[:_MOST_COLUMNS], 1) if cell), default=0)]
 
 
 def _unname_total(last: list[str]) -> None:
@@ -139,7 +122,7 @@ def _split(lines: Iterable[str], table: Table, delimiter: str, *, quotes: bool, 
 
 def _read_delimited(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
     csv.field_size_limit(_MOST_CELL_CHARACTERS)
-    with opened(path, options.encoding) as file:
+    with sources.opened(path, options.encoding) as file:
         top = file.read(_MOST_CELL_CHARACTERS // 16).splitlines()[:_MOST_ROWS_ABOVE_HEADER]
     if any("\0" in line for line in top[:1]):
         raise Invalid(f"{path.name} is not UTF-8 text. Save it as CSV in UTF-8, or add --encoding utf-16.")
@@ -149,23 +132,21 @@ def _read_delimited(path: Path, table: Table, matcher: Matcher, options: Options
 
     table.delimiter = max(_DELIMITERS, key=fit)
     quotes = table.delimiter != "\t" or _has_proper_quotes(path, table, options)
-    with opened(path, options.encoding) as file:
-        yield from _add_rows(table, _split(file, table, table.delimiter, quotes=quotes, strict=True), matcher)
+    rows = _split(sources.lines(path, options.encoding), table, table.delimiter, quotes=quotes, strict=True)
+    return _add_rows(table, rows, matcher)
 
 
 def _has_proper_quotes(path: Path, table: Table, options: Options) -> bool:
     """Spreadsheets quote cells in tab-separated files. Programs mostly do not, and leave stray marks."""
-    with opened(path, options.encoding) as file:
-        shapes = {(line.count("\t"), '"' in line) for line in file}
+    shapes = {(line.count("\t"), '"' in line) for line in sources.lines(path, options.encoding)}
     if not any(quoted for _, quoted in shapes):
         return False
     a_row_a_line = len({tabs for tabs, _ in shapes} - {0}) == 1
-    with opened(path, options.encoding) as file:
-        try:
-            rows = _split(file, table, "\t", quotes=True, strict=True)
-            return not any(a_row_a_line and "\t" in cell and "\n" in cell for _, row in rows for cell in row)
-        except Invalid:
-            return False
+    try:
+        rows = _split(sources.lines(path, options.encoding), table, "\t", quotes=True, strict=True)
+        return not any(a_row_a_line and "\t" in cell and "\n" in cell for _, row in rows for cell in row)
+    except Invalid:
+        return False
 
 
 def _read_workbook(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
@@ -176,8 +157,7 @@ def _read_workbook(path: Path, table: Table, matcher: Matcher, options: Options)
 
     table.unit, table.is_sheet = "row", True
     try:
-        with opened(path) as file:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+        book = CalamineWorkbook.from_filelike(sources.workbook(path))
         names = book.sheet_names
         fitting = [
             n for n in names if _header_row(list(islice(rows(n), _MOST_ROWS_ABOVE_HEADER)), matcher)[0][0]
@@ -208,35 +188,39 @@ def _add_records(table: Table, records: Iterable[tuple[int, Any]]) -> Iterator[N
         yield
 
 
-def _read_json_lines(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
-    def records(file: Iterable[str]) -> Iterator[tuple[int, Any]]:
-        for line, text in enumerate(file, 1):
+def _read_json(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
+    """A record on each line, a list of records, or an object that holds one, as the API's bodies do."""
+
+    def records() -> Iterator[tuple[int, Any]]:
+        for line, text in enumerate(sources.lines(path, options.encoding), 1):
             try:
                 if text.strip():
                     yield line, msgspec.json.decode(text)
             except (msgspec.DecodeError, RecursionError) as error:
                 raise table.fault(line, str(error)) from error
 
-    with opened(path, options.encoding) as file:
-        yield from _add_records(table, records(file))
-
-
-def _read_json(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
-    """A list of records, or an object that holds one, as the API's bodies do."""
-    with opened(path, options.encoding) as file:
-        text = file.read()
+    if _has_a_record_a_line(path, options.encoding):
+        return _add_records(table, records())
     try:
-        whole = msgspec.json.decode(text)
+        whole = msgspec.json.decode(sources.whole(path, options.encoding))
     except (msgspec.DecodeError, RecursionError) as error:
-        if "trailing characters" not in str(error):
-            raise Invalid(f"{path.name}: {error}.") from error
-        yield from _read_json_lines(path, table, matcher, options)
-        return
+        raise Invalid(f"{path.name}: {error}.") from error
     if isinstance(whole, dict) and not matcher.fit(list(whole))[0]:
         lists = [value for value in whole.values() if isinstance(value, list)]
         whole = whole.get(matcher.kind, lists[0] if len(lists) == 1 else whole)
     table.unit = "record"
-    yield from _add_records(table, enumerate(whole if isinstance(whole, list) else [whole], 1))
+    return _add_records(table, enumerate(whole if isinstance(whole, list) else [whole], 1))
+
+
+def _has_a_record_a_line(path: Path, encoding: str) -> bool:
+    """Either layout is saved under either name."""
+    with sources.opened(path, encoding) as file:
+        first, *rest = file.read(_MOST_CELL_CHARACTERS).strip().split("\n", 1)
+    if sources.ending(path) != ".json":
+        return not first.startswith("[")
+    return (
+        bool(rest) and first.startswith("{") and first.rstrip().endswith("}") and rest[0].lstrip()[0] == "{"
+    )
 
 
 def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
@@ -247,8 +231,8 @@ def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) 
 
     table.unit = "row"
     try:
-        with opened(path) as file:
-            scan = pl.scan_parquet(file.read() if path.suffix.lower() == ".gz" else path, glob=False)
+        path.stat()  # so that a missing file is reported like any other
+        scan = pl.scan_parquet(sources.whole(path) if sources.is_gzipped(path) else path, glob=False)
         scan = _one_event_a_row(scan, matcher) if matcher.kind == "events" else scan
         schema = scan.collect_schema()
         table.header = schema.names()
@@ -271,9 +255,7 @@ def _one_event_a_row(scan: pl.LazyFrame, matcher: Matcher) -> pl.LazyFrame:
 
 
 _READERS: dict[str, Callable[[Path, Table, Matcher, Options], Iterator[None]]] = {
-    ".json": _read_json,
-    ".jsonl": _read_json_lines,
-    ".ndjson": _read_json_lines,
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), _read_json),
     ".parquet": _read_parquet,
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_workbook),
 }

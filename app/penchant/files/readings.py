@@ -7,12 +7,13 @@ from functools import partial
 import polars as pl
 
 from penchant.files import cells, spellings
-from penchant.files.options import Options
+from penchant.files.options import DateOrder, Options
 from penchant.files.table import LINE, Table
 
 Parser = Callable[[pl.Series], pl.Series]
 
-_DAY_FIRST = {None: None, "dmy": True, "mdy": False}
+_FIRSTS: dict[DateOrder, str] = {"dmy": "day", "mdy": "month", "ymd": "year"}
+_SHORT_DATE = r"^([0-9]{2})[/-][0-9]{1,2}[/-]([0-9]{2})(?:$|[^0-9])"
 
 
 @dataclass(frozen=True)
@@ -76,16 +77,25 @@ def times(table: Table, place: int, options: Options) -> Reading:
         Reading("dates like 20240131", spellings.compact_times),
         Reading("a spreadsheet's day numbers", spellings.serial_times),
         Reading("Unix time", spellings.unix_times),
-        Reading("dates and times", partial(spellings.times, day_first=_DAY_FIRST[options.dates])),
+        Reading("dates and times", partial(spellings.times, order=options.dates)),
         *(
-            Reading(
-                f"dates, {first} first", partial(spellings.times, day_first=first == "day"), f"--dates {name}"
-            )
-            for name, first in (("dmy", "day"), ("mdy", "month"))
-            if options.dates is None
+            Reading(f"dates, {first} first", partial(spellings.times, order=order), f"--dates {order}")
+            for order, first in _FIRSTS.items()
+            if options.dates is None and (order != "ymd" or _may_start_with_years(table, place))
         ),
     ]
     return _settle(table, place, readings, "this is not a time, or not written like the others")
+
+
+def _may_start_with_years(table: Table, place: int) -> bool:
+    """Of dates like 24/01/15, only if the last numbers vary more than the first, as days do beside years."""
+    firsts, lasts = set[str](), set[str]()
+    for frame in table.column(place):
+        if not frame["text"].str.contains(_SHORT_DATE).any():
+            break
+        for n, seen in enumerate((firsts, lasts), 1):
+            seen.update(frame["text"].str.extract(_SHORT_DATE, n).drop_nulls().unique())
+    return len(lasts) > len(firsts)
 
 
 def _settle(table: Table, place: int, readings: Sequence[Reading], cause: str) -> Reading:

@@ -15,11 +15,11 @@ from penchant.files import readers, readings
 from penchant.files.columns import Matcher
 from penchant.files.options import Options, Report
 from penchant.files.readings import Reading
-from penchant.files.table import LINE, Table
-from penchant.records.data import Item, User
+from penchant.files.table import LINE, Spool, Table
+from penchant.records.data import ExportedUser, Item
 from penchant.scalars import from_micros
 
-R = TypeVar("R", Item, User)
+R = TypeVar("R", Item, ExportedUser)
 Decoder = Callable[[Any], Any]
 
 _CODE = r"^[+0][0-9]|^[0-9]{16}"  # a postcode, phone number or barcode, which only looks like a number
@@ -76,7 +76,7 @@ def clean(
 
 def _keep_named_rows(table: Table, place: int, report: Report) -> None:
     """Drops rows without an id, such as units and totals, before they can decide how a column is read."""
-    ids, kept = readings.ids(table, place), table.spool.sibling()
+    ids, kept = readings.ids(table, place), Spool()
     for frame in table.select({str(p): p for p in range(len(table.header))}):
         absent = ids.parse(frame[str(place)]).is_null()
         report.skip("without an id", frame.filter(absent)[LINE].to_list())
@@ -117,8 +117,9 @@ def _field(table: Table, place: int, field: str, options: Options) -> tuple[Read
         return readings.times(table, place, options), from_micros
     if field == "hidden":
         return Reading("true or false", readings.present), _same
-    decoders: dict[str, Decoder] = {"tags": _tags, "attributes": msgspec.json.Decoder(dict[str, Any]).decode}
-    return readings.text(table), decoders.get(field, _same)
+    if field == "attributes":
+        return readings.text(table), msgspec.json.Decoder(dict[str, Any]).decode
+    return readings.text(table), _tags if field in ("tags", "merged_ids") else _same
 
 
 def _attribute(table: Table, place: int, options: Options) -> tuple[Reading, Decoder]:

@@ -11,6 +11,7 @@ from functools import lru_cache
 import polars as pl
 from dateutil import parser
 
+from penchant.files.options import DateOrder
 from penchant.scalars import EPOCH, MILLISECONDS_FROM
 
 _DAY = 86_400_000_000
@@ -70,6 +71,8 @@ def serial_times(text: pl.Series) -> pl.Series:
 
 def compact_times(text: pl.Series) -> pl.Series:
     """A year or a month alone, such as 1995 or 202401, stands for its first day."""
+    if text.str.contains("^[0-9]{10}$|^[0-9]{13}$").all():  # Unix time, which is the commonest by far
+        return pl.Series("text", dtype=pl.Int64).clear(len(text))
     day = _TEXT.str.strip_suffix(".0").str.replace(r"^((?:1[5-9]|20)[0-9]{2})$", "${1}01")
     day = day.str.replace(r"^([0-9]{6})$", "${1}01")
     fits = day.str.contains(r"^(?:1[5-9]|20)[0-9]{6}$|^(?:19|20)[0-9]{6}[T ]?[0-9]{4}(?:[0-9]{2})?Z?$")
@@ -77,10 +80,10 @@ def compact_times(text: pl.Series) -> pl.Series:
     return _select(text, digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False).dt.epoch("us"))
 
 
-def times(text: pl.Series, day_first: bool | None) -> pl.Series:
-    """A date, perhaps with a clock time and a zone. With `day_first` None, 03/04/2024 is not read."""
+def times(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    """A date, perhaps with a clock time and a zone. Without an order, 03/04/2024 is not read."""
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
-    days = {day: _day_number(day, day_first) for day in parts["day"].drop_nulls().unique()}
+    days = {day: _day_number(day, order) for day in parts["day"].drop_nulls().unique()}
 
     def part(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
@@ -99,22 +102,24 @@ def times(text: pl.Series, day_first: bool | None) -> pl.Series:
 
 
 @lru_cache(maxsize=100_000)
-def _day_number(text: str, day_first: bool | None) -> int | None:
+def _day_number(text: str, order: DateOrder | None) -> int | None:
     with suppress(ValueError, OverflowError):
-        if day := _day(text, day_first):
+        if day := _day(text, order):
             return (day - EPOCH.date()).days
     return None
 
 
-def _day(text: str, day_first: bool | None) -> date | None:
+def _day(text: str, order: DateOrder | None) -> date | None:
     if numeric := _NUMERIC_DAY.fullmatch(text):
         first, mark, second, last = numeric.groups()
         if len(first) == 4:
             return date(int(first), int(second), int(last))
-        if len(last) not in (2, 4) or (day_first is None and mark != "."):
+        parts = dict(zip(order or "dmy", (first, second, last), strict=True))
+        if len(year := parts["y"]) not in (2, 4) or (order is None and mark != "."):
             return None
-        day, month = (second, first) if day_first is False else (first, second)
-        return date(parser.parserinfo().convertyear(int(last), len(last) == 4), int(month), int(day))
+        return date(
+            parser.parserinfo().convertyear(int(year), len(year) == 4), int(parts["m"]), int(parts["d"])
+        )
     if ":" in text or not re.search("[A-Za-z]{3}", text):
         return None
     # dateutil fills in what a date lacks, so one that is whole comes out the same from any default.

@@ -1,10 +1,10 @@
 """A file as a table of text, kept on disk in batches so that it can be gone through more than once."""
 
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
-from pathlib import Path
-from tempfile import mkdtemp
+from itertools import islice, pairwise
+from tempfile import TemporaryFile
 from typing import TypeVar
 
 import polars as pl
@@ -24,21 +24,24 @@ def batches(rows: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
 
 
 class Spool:
-    def __init__(self, scratch: Path) -> None:
-        self._folder, self._parts, self.rows = Path(mkdtemp(dir=scratch)), 0, 0
+    """Its file has no name, so none of the data is left behind if the process is killed."""
 
-    def sibling(self) -> "Spool":
-        """A new, empty one."""
-        return Spool(self._folder.parent)
+    def __init__(self) -> None:
+        self._file, self._ends, self.rows = TemporaryFile(), [0], 0  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
 
     def append(self, frame: pl.DataFrame) -> None:
         if len(frame):
-            frame.write_ipc(self._folder / str(self._parts), compression="lz4")
-            self._parts += 1
+            self._file.seek(self._ends[-1])
+            self._file.write(frame.write_ipc(None, compression="lz4").getbuffer())
+            self._file.flush()
+            self._ends.append(self._file.tell())
             self.rows += len(frame)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        return (pl.read_ipc((self._folder / str(part)).read_bytes()) for part in range(self._parts))
+        for start, end in pairwise(self._ends):
+            self._file.seek(start)
+            yield pl.read_ipc(self._file.read(end - start))
 
 
 @dataclass
@@ -46,8 +49,8 @@ class Table:
     """A batch has a `line` column, and one of text for each place in the header, named by its number."""
 
     name: str
-    spool: Spool
     header: list[str] = field(default_factory=list)
+    spool: Spool = field(default_factory=Spool)
     unit: str = "line"
     delimiter: str | None = None  # set for CSV and its kin
     is_sheet: bool = False  # whose numbers and text are told apart cell by cell

@@ -16,16 +16,16 @@ from penchant.files.table import LINE, Table
 from penchant.scalars import parse_id
 
 
-def read(path: Path, options: Options, scratch: Path, is_user: Callable[[str], bool]) -> Iterator[str]:
+def read(path: Path, options: Options, is_user: Callable[[str], bool]) -> Iterator[str]:
     """Each id once, in the file's order, after all have been checked. It takes 24 bytes a row.
 
     A single column needs no header if it starts with a stored user.
     """
     try:
-        table, place = _table(path, options, scratch)
+        table, place = _table(path, options)
     except NoColumn as missing:
         try:
-            table, place = _table(path, replace(options, columns={"id": "1"}), scratch)
+            table, place = _table(path, replace(options, columns={"id": "1"}))
         except Invalid:
             raise missing from None
         first = next(_ids(table, place), pl.DataFrame({"id": []}))["id"].head(1)
@@ -44,9 +44,9 @@ def read(path: Path, options: Options, scratch: Path, is_user: Callable[[str], b
     return compress((id_ for frame in _ids(table, place) for id_ in frame["id"]), is_first)
 
 
-def _table(path: Path, options: Options, scratch: Path) -> tuple[Table, int]:
+def _table(path: Path, options: Options) -> tuple[Table, int]:
     matcher = Matcher("users", options)
-    table = readers.read(path, matcher, options, scratch, lambda *_: None)
+    table = readers.read(path, matcher, options, lambda *_: None)
     return table, matcher.require(table.header)["id"] if table.spool.rows else 0
 
 

@@ -93,6 +93,10 @@ class User(UserFields):
     id: Id
 
 
+class ExportedUser(User):
+    merged_ids: list[Id] = Field(default_factory=list)
+
+
 class EventBatch(Record):
     model_config = example(
         {

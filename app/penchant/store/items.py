@@ -129,6 +129,20 @@ def remove(db: Database, id_: str) -> None:
     _rewrite(db, [Item(id=id_)], bury)
 
 
+def add_deleted(db: Database, ids: Sequence[str]) -> None:
+    """An item that is stored already stays as it is."""
+
+    def bury(write: Change, old: ItemRow | None, item: Item) -> ItemRow:
+        return old or _new_row(write, item.id, write.time)._replace(deleted=True)
+
+    _rewrite(db, [Item(id=id_) for id_ in ids], bury)
+
+
+def deleted_ids(db: Database) -> set[str]:
+    with db.read() as connection:
+        return set(connection.scalars(select(items.c.id).where(items.c.deleted)))
+
+
 def get(db: Database, id_: str) -> StoredItem:
     with db.read() as connection:
         return _present(named(connection, [id_]).get(id_), id_).stored()

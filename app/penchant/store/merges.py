@@ -1,5 +1,6 @@
 """Makes two users one, as when a visitor logs in."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from itertools import islice
 
@@ -9,8 +10,9 @@ from penchant.errors import Conflict, shown
 from penchant.records.visitors import MergeReceipt
 from penchant.scalars import MOST_ATTRIBUTES
 from penchant.store import endings, seats, tables, users
+from penchant.store.database import Database
 from penchant.store.dialects import to_json
-from penchant.store.revisions import Change
+from penchant.store.revisions import Change, change
 from penchant.store.tables import events
 
 _LATE_EVENTS = timedelta(minutes=10)
@@ -42,3 +44,10 @@ def merge(write: Change, source: str, into: str) -> MergeReceipt:
         update(events).where(events.c.user_key == keys[source]).values(user_key=keys[into])
     )
     return MergeReceipt(user=into, moved=moved.rowcount)
+
+
+def add_aliases(db: Database, owners: Mapping[str, str]) -> None:
+    """Only of ids that are not stored, so that no file can make two users one."""
+    if owners:
+        with change(db) as write:
+            endings.end_tokens(write, users.add_aliases(write, owners), _LATE_EVENTS)

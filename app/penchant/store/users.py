@@ -19,6 +19,7 @@ from penchant.store.tables import users
 _NAMED = Among(users.c.id, "ids")
 _KEYS = select(users.c.id, users.c.key, users.c.alias_of).where(_NAMED)
 _ALIASES = select(users.c.id, users.c.alias_of).where(_NAMED, users.c.alias_of.is_not(None))
+_OWNED = select(users.c.id, users.c.alias_of).where(Among(users.c.alias_of, "ids")).order_by(users.c.key)
 
 
 class _Row(NamedTuple):
@@ -74,6 +75,26 @@ def put(db: Database, records: Sequence[User]) -> None:
             for id_, text in attributes.items()
         ]
         insert_rows(write.connection, users, rows)
+
+
+def add_aliases(write: Change, owners: Mapping[str, str]) -> list[str]:
+    """Gives the ids that were new."""
+    taken = set(write.connection.scalars(_KEYS, {"ids": list(owners)}))
+    own = aliases(write.connection, set(owners.values()))
+    rows = [
+        _new_row(write, alias)._replace(alias_of=own.get(owner, owner))
+        for alias, owner in owners.items()
+        if alias not in taken
+    ]
+    insert_rows(write.connection, users, rows)
+    return [row.id for row in rows]
+
+
+def aliases_by_user(connection: Connection, ids: Collection[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for alias, own in connection.execute(_OWNED, {"ids": list(ids)}):
+        found.setdefault(own, []).append(alias)
+    return found
 
 
 def patch(db: Database, user: User) -> StoredUser:
