@@ -54,5 +54,5 @@ $(BIN)/python:
 	@touch $@ .venv/installed
 
 .venv/installed-slow: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,ray,s3]'
+	$(INSTALL) '.[slow]'
 	@touch $@ .venv/installed-dev .venv/installed

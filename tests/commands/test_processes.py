@@ -11,17 +11,10 @@ import pytest
 from penchant.store import jobs
 from tests.support import hobbies
 from tests.support.client import Client
-from tests.support.servers import PENCHANT, background, environment, eventually, serving
+from tests.support.servers import PENCHANT, background, descendants, environment, eventually, serving
 
 ENDLESS = {"model": "bpr", "params": {"iterations": 10_000, "factors": 1_000}}
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="Reads /proc.")
-
-
-def descendants(pid):
-    children = [
-        int(n) for task in Path(f"/proc/{pid}/task").glob("*/children") for n in task.read_text().split()
-    ]
-    return children + [grandchild for child in children for grandchild in descendants(child)]
 
 
 def is_running(pid):

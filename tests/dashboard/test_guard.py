@@ -8,7 +8,7 @@ import pytest
 
 from penchant.dashboard import experiments, explorer, models, overview
 from penchant.dashboard.background import Background
-from penchant.store import identity, jobs
+from penchant.store import identity
 from tests.support.client import ADMIN_KEY, Site
 from tests.support.servers import eventually
 
@@ -45,10 +45,10 @@ def test_no_route_opens_without_a_session_and_no_form_without_its_token(site, ap
             ({"csrf": csrf(api.http)}, {"Sec-Fetch-Site": "same-site"}),
         ):
             assert api.http.post(path, data=form, headers=headers).status_code == 403
-    assert jobs.recent(site.db, 1) == []
+    assert api.get("/v1/admin/jobs")["jobs"] == []
     for _ in range(2):
         assert api.http.post("/dashboard/models/train", data={"csrf": csrf(api.http)}).status_code == 303
-    assert len(jobs.recent(site.db, 5)) == 1
+    assert len(api.get("/v1/admin/jobs")["jobs"]) == 1
 
 
 def test_pages_keep_a_failure_in_view_and_find_and_count_what_is_odd(site, api):

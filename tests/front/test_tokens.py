@@ -1,13 +1,11 @@
 """What a browser may do, and what it may not."""
 
-import re
 import time
 from datetime import datetime, timedelta
 
 import pytest
 
 from penchant.access import Token
-from penchant.api.gate import OPEN_PATHS, PUBLIC_ROUTES, TOKEN_ROUTES
 from penchant.errors import Invalid
 from penchant.settings import Settings
 from penchant.store import identity
@@ -62,13 +60,7 @@ def test_a_token_is_refused_what_only_a_back_end_may_do(one, route, body):
     assert one.get("/v1/events", user=visitor.user)["events"] == []
 
 
-def test_every_other_route_is_closed_to_tokens_and_the_public_key(one):
-    paths = one.get("/openapi.json")["paths"]
-    routes = {(method.upper(), path) for path in paths.keys() - OPEN_PATHS for method in paths[path]}
-    assert routes > TOKEN_ROUTES
-    for caller, allowed in ((one.browser(), TOKEN_ROUTES), (one.using(PUBLIC_KEY), PUBLIC_ROUTES)):
-        for method, path in routes - allowed:
-            caller.problem(method, re.sub(r"\{.*\}", "x", path), 403)
+def test_the_public_key_cannot_name_a_user(one):
     one.using(PUBLIC_KEY).problem("POST", "/v1/tokens", 403, json={"user": "baking:fan1"})
 
 

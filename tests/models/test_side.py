@@ -42,3 +42,12 @@ def test_tags_place_an_item_and_unknown_fields_do_not():
 def test_an_attribute_that_one_user_alone_has_is_not_kept():
     described = [Description.of_user({"email": f"{n}@example.com"}) for n in range(9)]
     assert not len(SideMap.fit(described, np.ones((9, 2), np.float32), least=2, seed=0).arrays["hashes"])
+
+
+def test_a_map_suits_other_rows_until_their_words_or_their_factors_change():
+    def tagged(tags):
+        return [Description.of_item(Item(0, tags=[tag])) for tag in tags * 50]
+
+    factors = np.float32([[1, 0], [0, 1]] * 50)
+    side = SideMap.fit(tagged("ab"), factors, least=1, seed=0)
+    assert [side.suits(tagged(tags), factors) for tags in ("ab", "ba", "az")] == [True, False, False]

@@ -7,6 +7,7 @@ from penchant.scalars import now
 from penchant.serving.engine import Engine
 from penchant.store import jobs, versions
 from penchant.training import upkeep
+from penchant.training.runner import fail
 from tests.support import hobbies
 from tests.support.client import Site
 from tests.support.servers import eventually
@@ -162,6 +163,14 @@ def test_retraining_follows_growth_and_the_hour_and_keeps_parameters(site, api, 
     with site.db.exclusive("import"):
         assert scheduled(site) is None
     assert scheduled(site).job.scheduled
+
+
+def test_a_scheduled_job_that_failed_is_tried_again_though_nothing_is_new(site, api, wait):
+    fail(site.db, scheduled(site), "The disk is full.")
+    wait(minutes=1)
+    assert scheduled(site) is None
+    wait(minutes=10)
+    assert scheduled(site) is not None
 
 
 def test_retraining_never_undoes_a_rollback(site, api, wait):

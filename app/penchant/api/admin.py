@@ -31,7 +31,8 @@ def retrain(db: Db, request: TrainRequest | None = None) -> Job:
 @router.get("/jobs")
 def list_jobs(newest: Annotated[Newest, Query()], db: Db) -> JobList:
     """Newest first."""
-    return JobList(jobs=jobs.recent(db, newest.limit))
+    with db.read() as connection:
+        return JobList(jobs=jobs.recent(connection, newest.limit))
 
 
 @router.get("/jobs/{id}")

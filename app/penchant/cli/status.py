@@ -24,6 +24,7 @@ def status() -> None:
         ]
         with db.read() as connection:
             live = [version for version in versions.listed(connection) if version.live]
+            running, failed = jobs.recent(connection, 10, "running"), jobs.recent(connection, 1, "failed")
         for version in live:
             note = "; rolled back, so automatic retraining is paused" if version.rolled_back else ""
             rows.append(
@@ -34,9 +35,7 @@ def status() -> None:
             )
         if not live:
             rows.append(("models", "none is live; run `penchant train`"))
-        rows += [
-            ("training", f"{job.model}, {job.progress:.0%} done") for job in jobs.recent(db, 10, "running")
-        ]
-        for job in jobs.recent(db, 1, "failed"):
+        rows += [("training", f"{job.model}, {job.progress:.0%} done") for job in running]
+        for job in failed:
             rows.append(("last failure", f"{job.model}, {ago(job.created_at)}: {job.error}"))
     print_table(rows)

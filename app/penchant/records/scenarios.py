@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, field_seri
 
 from penchant.records.base import Record, example
 from penchant.records.requests import Controls, Relation
-from penchant.scalars import Id
+from penchant.scalars import Id, few_names
 
 _MOST_VARIANTS = 20
 _SHARE_SLACK = 0.011  # lets three variants have 0.33 each
@@ -43,6 +43,8 @@ class Scenario(Record):
     def _as_it_was_given_out(cls, given: Any) -> Any:
         """So that a scenario can be fetched, edited and put back."""
         if cls is Scenario and isinstance(given, dict):
+            for named in (given, given.get("variants")):
+                few_names(named)
             return {name: value for name, value in given.items() if name not in ("name", "started_at")}
         return given
 

@@ -58,11 +58,11 @@ class Probe:
         self._link = Link(deployment.db, "Reporting the database as down.")
 
     def vitals(self) -> Vitals:
-        db, cache = self._deployment.db, self._deployment.cache
+        cache = self._deployment.cache
         redis = cache.redis_answers() if cache.has_redis else None
 
         def read(connection: Connection) -> Vitals:
-            recent, ended = jobs.recent(db, _MOST_JOBS), tallies.jobs(connection)
+            recent, ended = jobs.recent(connection, _MOST_JOBS), tallies.jobs(connection)
             return Vitals(redis, True, workers.alive(connection), versions.listed(connection), recent, ended)
 
         with self._lock, suppress(Unavailable):

@@ -112,10 +112,9 @@ def get(db: Database, id_: str) -> Job:
         return _get(connection, id_)
 
 
-def recent(db: Database, limit: int, status: Status | None = None) -> list[Job]:
+def recent(connection: Connection, limit: int, status: Status | None = None) -> list[Job]:
     query = _NEWEST_FIRST if status is None else _NEWEST_FIRST.where(jobs.c.status == status)
-    with db.read() as connection:
-        return [_job(row) for row in connection.execute(query.limit(limit))]
+    return [_job(row) for row in connection.execute(query.limit(limit))]
 
 
 def last(connection: Connection, model: str) -> LastJob | None:
