@@ -1,10 +1,13 @@
 """Lets in only as much work as the process can hold, and refuses the rest at once."""
 
 import asyncio
+import gc
 import zlib
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
+from functools import partial
+from http import HTTPStatus
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -15,7 +18,7 @@ from penchant.errors import Overloaded, Problem, TooLarge, Unsupported
 
 MOST_BODY_BYTES, MOST_BROWSER_BYTES = 16 * 2**20, 256 * 2**10
 _TOO_LARGE = {MOST_BODY_BYTES: "16 MiB", MOST_BROWSER_BYTES: "256 KiB, the most for a browser"}
-_MOST_HELD_BYTES = 4 * MOST_BODY_BYTES
+_MOST_HELD_BYTES, _MOST_REFUSED_BYTES = 4 * MOST_BODY_BYTES, 4 * 2**20
 _MOST_BRACKETS = 500_000  # parsed, an empty list or object takes some twenty times its bytes
 _MOST_WAITING, _MOST_WAIT_SECONDS = 256, 10.0
 _ALWAYS_ANSWERED = OPEN_PATHS | {"/metrics"}
@@ -51,6 +54,7 @@ class Admission:
     def __init__(self, app: ASGIApp) -> None:
         self._app, self._reads, self._writes = app, Lane(8), Lane(4)
         self._held = Counter[int]()  # bytes, apart for browsers so that they cannot crowd out a back end
+        self._refused = 0  # bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -65,7 +69,7 @@ class Admission:
                     self._held[most] += len(part)
                     if self._held[most] > _MOST_HELD_BYTES:
                         raise Overloaded
-                receive = _replay(parts)
+                receive, send = _replay(parts), partial(self._send, send, size)
                 # Every body is JSON, also from `curl -d`. A form cannot forge a call: keys are no cookies.
                 scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
             # What a token may call waits in a batcher, which has bounds of its own.
@@ -79,6 +83,15 @@ class Admission:
             return None
         finally:
             self._held[most] -= size
+            if self._refused > _MOST_REFUSED_BYTES:
+                # An exception keeps what was parsed in a cycle, and the collector seldom comes by itself.
+                self._refused = 0
+                asyncio.get_running_loop().call_soon(gc.collect)
+
+    def _send(self, send: Send, size: int, message: Message) -> Awaitable[None]:
+        if message.get("status", 0) >= HTTPStatus.BAD_REQUEST:
+            self._refused += size
+        return send(message)
 
 
 async def _unpacked(request: Request, most: int) -> AsyncIterator[bytes]:
