@@ -15,6 +15,10 @@ class Problem(Exception):
     headers: Mapping[str, str] | None = None
 
 
+class Unreadable(Problem):
+    status, code = 400, "unreadable"
+
+
 class Unauthorized(Problem):
     status, code = 401, "unauthorized"
     headers = MappingProxyType({"WWW-Authenticate": "Bearer"})

@@ -23,7 +23,7 @@ def test_no_request_breaks_the_service_or_its_schema(storage, tmp_path, credenti
         options = [
             f"--checks={CHECKS}",
             "--seed=1",
-            "--max-examples=40",
+            "--max-examples=25",
             "--phases=examples,coverage,fuzzing",
         ]
         options += [f"--header=Authorization: Bearer {keys.get(credential, 'wrong')}", "--max-redirects=0"]

@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from penchant.api.app import create_app
+from penchant.api.protocol import Protocol
 from penchant.errors import Invalid
 from penchant.processes import when_orphaned
 from penchant.serving.monitor import SHARED_FOLDER
@@ -52,6 +53,7 @@ def run(host: str, port: int, workers: int, app: ASGIApp | None = None) -> None:
             port=port,
             workers=workers,
             lifespan="on",
+            http=Protocol,
             ws="none",
             log_config=None,
             access_log=False,
