@@ -18,7 +18,7 @@ from penchant.settings import Settings
 from penchant_models.registry import MODELS
 
 TTL_SECONDS = 3 * 86_400
-_LAYOUT = 1  # raise it whenever a cached value changes its form, a model's state of a user included
+_LAYOUT = 2  # raise it whenever a cached value changes its form, a model's state of a user included
 _TIMEOUT_SECONDS = 0.5
 _REST_SECONDS = 3.0  # after a failure, so that a frozen server does not slow every request
 _OWN_BYTES = 64 * 2**20

@@ -25,6 +25,7 @@ class History(msgspec.Struct, frozen=True, array_like=True):
     key: int = UNKNOWN
     stamp: int = 0
     merged: int = 0
+    row_stamp: int = 0
     last_seq: int = 0  # the last event taken in, which shows whether later ones continue this history
     last_stamp: int = 0
     attributes: str | None = None
@@ -44,7 +45,8 @@ class History(msgspec.Struct, frozen=True, array_like=True):
         passed = np.append(np.frombuffer(self.passed, np.int32), events.log.item[new & shown])[
             -PASSED_WINDOW:
         ]
-        return type(self)(mark.key, mark.stamp, mark.merged, *last, attributes, had, window, passed.tobytes())
+        marks = mark.key, mark.stamp, mark.merged, mark.row_stamp
+        return type(self)(*marks, *last, attributes, had, window, passed.tobytes())
 
     def with_clicks(self, items: Keys, at: float) -> Self:
         """As if the user had just clicked these items."""

@@ -119,12 +119,14 @@ def _load(
     # A user may be asked for under two names, each with its own cached history.
     ordered = sorted(behind.values(), key=lambda pair: -pair[1].last_seq)
     events = arrays.histories(connection, {mark.key: old.last_seq for mark, old in ordered}, head)
-    attributes = arrays.attributes(connection, [mark.key for mark, _ in behind.values()])
+    changed = {mark.key for mark, old in behind.values() if mark.row_stamp != old.row_stamp}
+    attributes = arrays.attributes(connection, changed) if changed else {}
     loaded, broken = {}, {}
     for user, (mark, old) in behind.items():
         own = events.of(mark.key)
         if old.is_continued_by(own):
-            loaded[user] = old.extended(mark, attributes.get(mark.key), own)
+            described = attributes.get(mark.key) if mark.key in changed else old.attributes
+            loaded[user] = old.extended(mark, described, own)
         else:
             broken[user] = (mark, STRANGER)
     return loaded | (_load(broken, head, connection) if broken else {})

@@ -41,6 +41,7 @@ class UserMark(NamedTuple):
     key: int
     stamp: int  # of their row and their last event together
     merged: int  # the last revision that merged another user into them
+    row_stamp: int  # of their row alone, which holds their attributes
 
 
 class Pulse(NamedTuple):
@@ -92,7 +93,7 @@ def pulse(connection: Connection, known: Revision, user_ids: Sequence[str]) -> P
         if alias_of is not None:
             aliases[id_] = alias_of
         elif id_ is not None:
-            marks[id_] = UserMark(id_, key, (3 * stamp + (last or 0)) % 2**63, merged)
+            marks[id_] = UserMark(id_, key, (3 * stamp + (last or 0)) % 2**63, merged, stamp)
     if aliases and (unasked := set(aliases.values()).difference(user_ids)):
         return pulse(connection, known, [*user_ids, *unasked])
     marks |= {alias: marks[own] for alias, own in aliases.items()}
