@@ -10,6 +10,7 @@ from functools import partial
 from http import HTTPStatus
 
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from penchant.api.gate import OPEN_PATHS, TOKEN_ROUTES
@@ -21,6 +22,7 @@ _TOO_LARGE = {MOST_BODY_BYTES: "16 MiB", MOST_BROWSER_BYTES: "256 KiB, the most 
 _MOST_HELD_BYTES, _MOST_REFUSED_BYTES = 4 * MOST_BODY_BYTES, 4 * 2**20
 _MOST_BRACKETS = 500_000  # parsed, an empty list or object takes some twenty times its bytes
 _MOST_WAITING, _MOST_WAIT_SECONDS = 256, 10.0
+_CLIENT_LEFT = 499  # as proxies log it
 _ALWAYS_ANSWERED = OPEN_PATHS | {"/metrics"}
 
 
@@ -80,7 +82,7 @@ class Admission:
         except Problem as problem:
             return await respond(problem)(scope, receive, send)
         except ClientDisconnect:
-            return None
+            return await Response(status_code=_CLIENT_LEFT)(scope, receive, send)
         finally:
             self._held[most] -= size
             if self._refused > _MOST_REFUSED_BYTES:
@@ -112,7 +114,7 @@ async def _unpacked(request: Request, most: int) -> AsyncIterator[bytes]:
         if max(sent, size) > most:
             raise _too_large(most)
         yield part
-    if gzip and (gzip.unused_data or not gzip.eof):
+    if gzip and sent and (gzip.unused_data or not gzip.eof):
         raise _not_gzip()
 
 

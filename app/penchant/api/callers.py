@@ -16,6 +16,8 @@ _MOST_BROWSER_TESTS = 20
 _EXPLAIN_COST = 3  # further calls
 _IMPRESSION_COST = 0.1
 _FROM_BACK_END = "Send it from your back end, with the API key."
+# A later time would show items that are not published yet.
+_NO_TIME = f"at: a token cannot choose the time. {_FROM_BACK_END}"
 
 
 def check_request(scope: Scope, request: Request) -> Token | None:
@@ -23,7 +25,7 @@ def check_request(scope: Scope, request: Request) -> Token | None:
     if isinstance(request, ScoreRequest):
         _name_users("pairs", request.pairs, token)
         if token and any(pair.at for pair in request.pairs):
-            raise Forbidden(f"at: a token cannot choose the time. {_FROM_BACK_END}")
+            raise Forbidden(_NO_TIME)
     elif token:
         _check_list(request, token, scope["state"]["service"].deployment.settings.public_attributes)
         if request.explain:
@@ -69,8 +71,7 @@ def _name_users(field: str, records: Sequence[Event | Pair], token: Token | None
 def _check_list(request: ListRequest, token: Token, public: Collection[str]) -> None:
     request.user = own_user(request.user, token)
     if request.at is not None:
-        # A later time would show items that are not published yet.
-        raise Forbidden(f"at: a token cannot choose the time. {_FROM_BACK_END}")
+        raise Forbidden(_NO_TIME)
     for name in ("item", "history"):
         if len(getattr(request, name, None) or ()) > MOST_BROWSER_RECORDS:
             raise Invalid(f"{name}: a token sends at most {MOST_BROWSER_RECORDS} in a call.")

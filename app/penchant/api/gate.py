@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from penchant.api.limits import Limit, visitor_address
 from penchant.api.problems import respond
 from penchant.dashboard import PATH as DASHBOARD
-from penchant.errors import Forbidden, Problem, Unauthorized
+from penchant.errors import Forbidden, Invalid, Problem, Unauthorized
 from penchant.settings import Settings
 
 OPEN_PATHS = frozenset(
@@ -65,6 +65,8 @@ class Gate:
             self._visitors.spend(visitor_address(scope, self._proxies))
         elif kind != "admin" and scope["path"].startswith(ADMIN_PREFIX):
             raise Forbidden("This route needs the admin key.")
+        if scope["method"] == "GET" and headers.get(b"content-length", b"0") != b"0":
+            raise Invalid("A GET has no body. Send it with POST, or put its fields in the query string.")
         return kind in ("admin", "api")
 
 
