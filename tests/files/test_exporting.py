@@ -101,6 +101,13 @@ def test_a_json_file_that_import_would_refuse_is_not_written(site, tmp_path, mon
         export(site.db, "items", tmp_path / "items.json.gz")
 
 
+@pytest.mark.parametrize("ending", [".csv", ".tsv", ".json", ".ndjson", ".parquet", ".xlsx"])
+def test_every_format_can_be_gzipped(site, read, tmp_path, ending):
+    fill(site.db, ["a"])
+    export(site.db, "events", path := tmp_path / f"events{ending}.gz")
+    assert read(path).report.stored == 3
+
+
 def test_text_never_becomes_a_formula_in_a_spreadsheet(site, tmp_path):
     fill(site.db, AWKWARD)
     for name in ("items.csv", "items.xlsx"):

@@ -93,6 +93,9 @@ SAME = {
     "list.jsonl": json.dumps(RECORDS, indent=1),
     "on one line.ndjson": json.dumps(RECORDS),
     "formatted to the edge.csv": CLEAN.replace("\n", "," * 16_380 + "\n"),
+    "packed.csv": dated("31012024", "3022024"),
+    "body.jsonl": json.dumps({"events": RECORDS}),
+    "feed.json": json.dumps({"user": "the sender", "item": "a feed", "events": RECORDS}),
     "short years.csv": dated("31/01/24", "03/02/24"),
     "formula ids.csv": CLEAN.replace("0196", '="0196"'),
     "typed by hand.xlsx": workbook(
@@ -130,6 +133,16 @@ AMBIGUOUS = [
         {"dates": "ymd"},
         "time",
         DAYS[0].replace(day=2),
+    ),
+    *(
+        (
+            dated(first, second),
+            "--dates dmy or --dates ymd",
+            {"dates": "ymd"},
+            "time",
+            DAYS[0].replace(day=15),
+        )
+        for first, second in (("24/01/15", "24/01/15 11:00"), ("24.01.15", "24.01.16"), ("240115", "240116"))
     ),
     ("user;item;value\nu;i;1.250\n", "--decimal", {"decimal": "comma"}, "value", 1250),
     ("user,item\nZoë,i\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, "user", "Zoë"),
@@ -218,6 +231,7 @@ def test_a_field_that_first_appears_late_is_kept(load, monkeypatch):
         ("1813", {}, (1813, 1, 1)),
         ("1995.0", {}, (1995, 1, 1)),
         ("202402", {}, (2024, 2, 1)),
+        ("24-Jan-15", {"dates": "ymd"}, (2024, 1, 15)),
         ("03.04.2024", {}, (2024, 4, 3)),
         ("03.04.2024", {"dates": "mdy"}, (2024, 3, 4)),
     ],

@@ -40,3 +40,8 @@ def unguard(cells: pl.Expr) -> pl.Expr:
 
 def unless_missing(cells: pl.Expr) -> pl.Expr:
     return pl.when(~cells.is_in(MISSING)).then(cells)
+
+
+def apply(expression: pl.Expr, text: pl.Series) -> pl.Series:
+    """For an expression of the column `text`."""
+    return text.to_frame("text").select(expression).to_series()

@@ -47,7 +47,8 @@ def clean(table: Table, matcher: Matcher, options: Options, report: Report, even
     if "time" in places:
         read["time"] = readings.times(table, places["time"], options)
     if "type" in places:
-        read["type"] = Reading("text", lambda text: readings.text(table).parse(readings.present(text)))
+        given = readings.filled if places["type"] in table.exact else readings.present
+        read["type"] = Reading("text", lambda text: readings.text(table).parse(given(text)))
     said = {places[field]: f"{field} ({reading.description})" for field, reading in read.items()}
     said |= {places.pop("date"): "time (its date)"} if "date" in places else {}
     report.columns = [(name, said.get(place, "not used")) for place, name in enumerate(table.header)]

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
 
 import msgspec
@@ -145,6 +145,13 @@ def _write_parquet(rows: Iterable[Record], file: IO[bytes], fields: Sequence[str
 
 
 def _write_workbook(rows: Iterable[Record], file: IO[bytes], fields: Sequence[str]) -> None:
+    with TemporaryFile() as whole:  # a zip file is written out of order, which gzip cannot take
+        _fill_workbook(rows, whole, fields)
+        whole.seek(0)
+        shutil.copyfileobj(whole, file)
+
+
+def _fill_workbook(rows: Iterable[Record], file: IO[bytes], fields: Sequence[str]) -> None:
     from xlsxwriter import Workbook
 
     with Workbook(file, {"constant_memory": True}) as book:

@@ -1,6 +1,7 @@
 """Reads each format into a table of text."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, time
 from itertools import chain, islice, pairwise
@@ -47,6 +48,13 @@ def as_text(value: Any) -> str | None:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
+def _batch_size(table: Table) -> int:
+    """Fewer rows where they are wide."""
+    if len(table.header) > _MOST_COLUMNS:
+        raise Invalid(f"{table.name} has more than {_MOST_COLUMNS:,} columns.")
+    return 10 * BATCH // max(10, len(table.header))
+
+
 def _header_row(top: Sequence[tuple[int, list[str]]], matcher: Matcher) -> tuple[tuple[bool, int, int], int]:
     """How well the likeliest header among a file's first rows fits, and its index."""
     fits = [(*matcher.fit([cell.strip() for cell in row]), sum(map(bool, row))) for _, row in top]
@@ -67,7 +75,7 @@ def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
         table.header, top = [cell.strip() for cell in top[start][1]], top[start + 1 :]
     width = len(table.header)
     matcher.require(table.header)
-    parts = batches(chain(top, rows), min(BATCH, 10 * BATCH // width))
+    parts = batches(chain(top, rows), _batch_size(table))
     for batch, following in pairwise(chain(parts, [[]])):
         if not following:
             _unname_total(next((row for _, row in reversed(batch) if any(row)), []))
@@ -178,14 +186,15 @@ def _add_records(table: Table, records: Iterable[tuple[int, Any]]) -> Iterator[N
             if not isinstance(record, dict):
                 raise table.fault(line, "expected an object with named fields")
         table.header = list(dict.fromkeys(chain(table.header, *(record for _, record in batch))))
-        if len(table.header) > _MOST_COLUMNS:
-            raise Invalid(f"{table.name} has more than {_MOST_COLUMNS:,} fields.")
-        columns = [[record.get(name) for _, record in batch] for name in table.header]
-        kinds = [set(map(type, column)) for column in columns]
-        table.exact.update(place for place, found in enumerate(kinds) if str in found)
-        table.nested.update(place for place, found in enumerate(kinds) if found & {list, dict})
-        table.add([line for line, _ in batch], ([as_text(value) for value in column] for column in columns))
-        yield
+        for part in batches(batch, _batch_size(table)):
+            columns = [[record.get(name) for _, record in part] for name in table.header]
+            kinds = [set(map(type, column)) for column in columns]
+            table.exact.update(place for place, found in enumerate(kinds) if str in found)
+            table.nested.update(place for place, found in enumerate(kinds) if found & {list, dict})
+            table.add(
+                [line for line, _ in part], ([as_text(value) for value in column] for column in columns)
+            )
+            yield
 
 
 def _read_json(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
@@ -205,9 +214,12 @@ def _read_json(path: Path, table: Table, matcher: Matcher, options: Options) -> 
         whole = msgspec.json.decode(sources.whole(path, options.encoding))
     except (msgspec.DecodeError, RecursionError) as error:
         raise Invalid(f"{path.name}: {error}.") from error
-    if isinstance(whole, dict) and not matcher.fit(list(whole))[0]:
+    if isinstance(whole, dict):
         lists = [value for value in whole.values() if isinstance(value, list)]
-        whole = whole.get(matcher.kind, lists[0] if len(lists) == 1 else whole)
+        if isinstance(whole.get(matcher.kind), list):
+            whole = whole[matcher.kind]
+        elif len(lists) == 1 and not matcher.fit(list(whole))[0]:
+            whole = lists[0]
     table.unit = "record"
     return _add_records(table, enumerate(whole if isinstance(whole, list) else [whole], 1))
 
@@ -215,12 +227,10 @@ def _read_json(path: Path, table: Table, matcher: Matcher, options: Options) -> 
 def _has_a_record_a_line(path: Path, encoding: str) -> bool:
     """Either layout is saved under either name."""
     with sources.opened(path, encoding) as file:
-        first, *rest = file.read(_MOST_CELL_CHARACTERS).strip().split("\n", 1)
-    if sources.ending(path) != ".json":
-        return not first.startswith("[")
-    return (
-        bool(rest) and first.startswith("{") and first.rstrip().endswith("}") and rest[0].lstrip()[0] == "{"
-    )
+        start = file.read(sources.MOST_LINE_CHARACTERS).lstrip()
+    if sources.ending(path) == ".json":
+        return bool(re.match(r"\{.*\}[ \r]*\n\s*\{", start))
+    return not re.match(r'\[|\{\r?\n|\{\s*"(events|items|users)"\s*:\s*\[\s*\{', start)
 
 
 def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) -> Iterator[None]:
@@ -238,7 +248,7 @@ def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) 
         table.header = schema.names()
         table.exact = {p for p, dtype in enumerate(schema.dtypes()) if dtype in (pl.String, pl.Categorical)}
         table.nested = {p for p, dtype in enumerate(schema.dtypes()) if dtype.is_nested()}
-        for frame in scan.collect_batches(chunk_size=BATCH):
+        for frame in scan.collect_batches(chunk_size=_batch_size(table)):
             table.add(range(table.spool.rows + 1, table.spool.rows + len(frame) + 1), map(text, frame))
             yield
     except pl.exceptions.PolarsError as error:

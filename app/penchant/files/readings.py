@@ -1,6 +1,6 @@
 """Settles how a column's ids, numbers or times are written, from the whole column."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,11 +9,12 @@ import polars as pl
 from penchant.files import cells, spellings
 from penchant.files.options import DateOrder, Options
 from penchant.files.table import LINE, Table
+from penchant.scalars import now
 
 Parser = Callable[[pl.Series], pl.Series]
 
 _FIRSTS: dict[DateOrder, str] = {"dmy": "day", "mdy": "month", "ymd": "year"}
-_SHORT_DATE = r"^([0-9]{2})[/-][0-9]{1,2}[/-]([0-9]{2})(?:$|[^0-9])"
+_SHORT_DATE = r"^(?<first>[0-9]{2})(?<mark>[./-])[0-9]{1,2}[./-](?<last>[0-9]{2})(?:$|[^0-9])"
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,20 @@ class Reading:
     flag: str | None = None  # set on readings that are equally likely, so that only the user can choose
 
 
-def _apply(expression: pl.Expr, text: pl.Series) -> pl.Series:
-    return text.to_frame("text").select(expression).to_series()
+def filled(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().replace("", None)
 
 
 def present(text: pl.Series) -> pl.Series:
     """Null where a cell is blank or says that it is missing."""
-    return _apply(cells.unless_missing(pl.col("text").str.strip_chars().replace("", None)), text)
+    return cells.apply(cells.unless_missing(pl.col("text")), filled(text))
 
 
 def text(table: Table) -> Reading:
     cell = pl.col("text")
     if table.is_by_hand:
         cell = cells.unguard(pl.when(~cell.is_in(cells.NULLS)).then(cell))
-    return Reading("text", partial(_apply, cell))
+    return Reading("text", partial(cells.apply, cell))
 
 
 def ids(table: Table, place: int) -> Reading:
@@ -44,18 +45,18 @@ def ids(table: Table, place: int) -> Reading:
     if place in table.nested and (odd := _first(table, place, lambda text: text.str.contains(r"^[\[{]"))):
         raise table.fault(odd[0], "an id is text or a number, not a list or an object", place, odd[1])
     if place in table.exact:
-        return Reading("text", partial(_apply, cell))
+        return Reading("text", partial(cells.apply, cell))
     cell, all_floats = cells.unless_missing(cell), True
     if table.is_sheet:
-        return Reading("text", partial(_apply, cells.unguard(cell)))
+        return Reading("text", partial(cells.apply, cells.unguard(cell)))
     for frame in table.column(place):
         for line, rounded in frame.filter(cell.str.contains(cells.SCIENTIFIC)).head(1).rows():
             cause = "a spreadsheet has rounded this id. Export the file again with the column as text"
             raise table.fault(line, cause, place, rounded)
         all_floats = all_floats and frame.select(cell.str.contains(cells.WHOLE_FLOAT).all()).item()
     if all_floats:
-        return Reading("text, without the .0", partial(_apply, cell.str.replace(r"[.,]0+$", "")))
-    return Reading("text", partial(_apply, cells.unguard(cell) if table.delimiter else cell))
+        return Reading("text, without the .0", partial(cells.apply, cell.str.replace(r"[.,]0+$", "")))
+    return Reading("text", partial(cells.apply, cells.unguard(cell) if table.delimiter else cell))
 
 
 def numbers(table: Table, place: int, options: Options) -> Reading:
@@ -73,29 +74,40 @@ def numbers(table: Table, place: int, options: Options) -> Reading:
 
 
 def times(table: Table, place: int, options: Options) -> Reading:
+    def by_order(parse: Callable[..., pl.Series], orders: Iterable[DateOrder]) -> list[Reading]:
+        return [
+            Reading(f"dates, {_FIRSTS[order]} first", partial(parse, order=order), f"--dates {order}")
+            for order in ([options.dates] if options.dates else orders)
+        ]
+
+    years_first = _may_start_with_years(table, place)
+    plain = Reading("dates and times", partial(spellings.times, order=options.dates))
     readings = [
         Reading("dates like 20240131", spellings.compact_times),
         Reading("a spreadsheet's day numbers", spellings.serial_times),
+        *by_order(spellings.packed_days, _FIRSTS),
         Reading("Unix time", spellings.unix_times),
-        Reading("dates and times", partial(spellings.times, order=options.dates)),
-        *(
-            Reading(f"dates, {first} first", partial(spellings.times, order=order), f"--dates {order}")
-            for order, first in _FIRSTS.items()
-            if options.dates is None and (order != "ymd" or _may_start_with_years(table, place))
-        ),
+        *([] if years_first else [plain]),
+        *by_order(spellings.times, [order for order in _FIRSTS if years_first or order != "ymd"]),
     ]
     return _settle(table, place, readings, "this is not a time, or not written like the others")
 
 
 def _may_start_with_years(table: Table, place: int) -> bool:
-    """Of dates like 24/01/15, only if the last numbers vary more than the first, as days do beside years."""
-    firsts, lasts = set[str](), set[str]()
+    """Of dates like 24/01/15: if the last numbers vary more than the first, or all the first are past years.
+
+    Dots count only in the former case, as they nearly always follow a day.
+    """
+    parts = []
     for frame in table.column(place):
-        if not frame["text"].str.contains(_SHORT_DATE).any():
+        parts.append(frame["text"].str.extract_groups(_SHORT_DATE).drop_nulls().unique().struct.unnest())
+        if parts[-1].drop_nulls().is_empty():
             break
-        for n, seen in enumerate((firsts, lasts), 1):
-            seen.update(frame["text"].str.extract(_SHORT_DATE, n).drop_nulls().unique())
-    return len(lasts) > len(firsts)
+    dates = pl.concat(parts).drop_nulls() if parts else pl.DataFrame()
+    if dates.is_empty():
+        return False
+    is_past = (dates["first"] <= now().strftime("%y")) & (dates["mark"] != ".")
+    return dates["last"].n_unique() > dates["first"].n_unique() or is_past.all()
 
 
 def _settle(table: Table, place: int, readings: Sequence[Reading], cause: str) -> Reading:
@@ -105,7 +117,7 @@ def _settle(table: Table, place: int, readings: Sequence[Reading], cause: str) -
         if misfit := _first(table, place, partial(_misfits, reading)):
             furthest = max(furthest, misfit)
             continue
-        rivals = readings[n + 1 :] if reading.flag else ()
+        rivals = [rival for rival in readings[n + 1 :] if rival.flag and reading.flag]
         for rival in (rival for rival in rivals if not _first(table, place, partial(_misfits, rival))):
             if doubt := _first(table, place, partial(_differ, reading, rival)):
                 choice = f"this can be read in two ways. Add {reading.flag} or {rival.flag}"

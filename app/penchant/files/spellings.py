@@ -6,11 +6,12 @@ Times come out as UTC microseconds.
 import re
 from contextlib import suppress
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import polars as pl
 from dateutil import parser
 
+from penchant.files.cells import apply
 from penchant.files.options import DateOrder
 from penchant.scalars import EPOCH, MILLISECONDS_FROM
 
@@ -27,10 +28,6 @@ _MOMENT = (
 _NUMERIC_DAY = re.compile(r"([0-9]{1,4})\s?([./年-])\s?([0-9]{1,2})\s?[./月-]\s?([0-9]{1,4})[日.]?")
 
 
-def _select(text: pl.Series, expression: pl.Expr) -> pl.Series:
-    return text.to_frame("text").select(expression).to_series()
-
-
 def numbers(text: pl.Series, mark: str) -> pl.Series:
     """With this decimal mark, and perhaps grouped digits, a currency sign or an accountant's minus."""
     group = "[, '’]" if mark == "." else "[. '’]"
@@ -40,7 +37,7 @@ def numbers(text: pl.Series, mark: str) -> pl.Series:
     whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}}"
     fits = bare.str.contains(rf"^[+-]?(?:{whole})(?:[{mark}][0-9]*)?(?:e[+-]?[0-9]+)?$")
     value = bare.str.replace_all(group, "").str.replace(",", ".").cast(pl.Float64, strict=False)
-    return _select(text, pl.when(fits).then(value))
+    return apply(pl.when(fits).then(value), text)
 
 
 def _unix(text: pl.Expr) -> pl.Expr:
@@ -60,13 +57,13 @@ def _unix(text: pl.Expr) -> pl.Expr:
 def unix_times(text: pl.Series) -> pl.Series:
     """A column of dates like 20240131 with one slip in it is not Unix time in August 1970."""
     dates = compact_times(text).is_not_null()
-    return _select(text, pl.when(~dates | (dates.sum() * 2 < len(text))).then(_unix(_TEXT)))
+    return apply(pl.when(~dates | (dates.sum() * 2 < len(text))).then(_unix(_TEXT)), text)
 
 
 def serial_times(text: pl.Series) -> pl.Series:
     days = _TEXT.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     seconds = ((days - _SERIAL_EPOCH) * 86_400).round().cast(pl.Int64, strict=False)
-    return _select(text, pl.when(days.is_between(_SERIAL_EPOCH, _LAST_SERIAL)).then(seconds * 1_000_000))
+    return apply(pl.when(days.is_between(_SERIAL_EPOCH, _LAST_SERIAL)).then(seconds * 1_000_000), text)
 
 
 def compact_times(text: pl.Series) -> pl.Series:
@@ -77,7 +74,17 @@ def compact_times(text: pl.Series) -> pl.Series:
     day = day.str.replace(r"^([0-9]{6})$", "${1}01")
     fits = day.str.contains(r"^(?:1[5-9]|20)[0-9]{6}$|^(?:19|20)[0-9]{6}[T ]?[0-9]{4}(?:[0-9]{2})?Z?$")
     digits = pl.when(fits).then(day.str.replace_all("[T Z]", "").str.pad_end(14, "0"))
-    return _select(text, digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False).dt.epoch("us"))
+    return apply(digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False).dt.epoch("us"), text)
+
+
+def packed_days(text: pl.Series, order: DateOrder) -> pl.Series:
+    """Such as 31012024 or 240131. A spreadsheet may have dropped the first zero of a long one."""
+    pattern = "".join(f"%{part}" for part in order)
+    short = pl.when(_TEXT.str.contains("^[0-9]{6}$")).then(_TEXT)
+    long = pl.when(_TEXT.str.contains("^[0-9]{3,4}(?:19|20)[0-9]{2}$")).then(_TEXT.str.zfill(8))
+    days = [short.str.to_date(pattern, strict=False)]
+    days += [long.str.to_date(pattern.replace("y", "Y"), strict=False)] * (order != "ymd")
+    return apply(pl.coalesce(days).dt.epoch("us"), text)
 
 
 def times(text: pl.Series, order: DateOrder | None) -> pl.Series:
@@ -98,7 +105,7 @@ def times(text: pl.Series, order: DateOrder | None) -> pl.Series:
     day = pl.col("day").replace_strict(days, default=None, return_dtype=pl.Int64)
     written = parts.select(pl.when(real).then(day * _DAY + clock)).to_series()
     # As over the API, Unix time may stand among written times.
-    return written.fill_null(_select(text, pl.when(_TEXT.str.contains(r"^[0-9]{9,}")).then(_unix(_TEXT))))
+    return written.fill_null(apply(pl.when(_TEXT.str.contains(r"^[0-9]{9,}")).then(_unix(_TEXT)), text))
 
 
 @lru_cache(maxsize=100_000)
@@ -123,5 +130,6 @@ def _day(text: str, order: DateOrder | None) -> date | None:
     if ":" in text or not re.search("[A-Za-z]{3}", text):
         return None
     # dateutil fills in what a date lacks, so one that is whole comes out the same from any default.
-    one, other = (parser.parse(text, default=EPOCH.replace(n, n, n), dayfirst=True) for n in (1, 3))
+    parse = partial(parser.parse, text, dayfirst=order != "ymd", yearfirst=order == "ymd")
+    one, other = (parse(default=EPOCH.replace(n, n, n)) for n in (1, 3))
     return one.date() if one.date() == other.date() and not one.hour else None
