@@ -4,6 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,3 +42,22 @@ def serving_kernel(signature: str) -> Callable[[F], F]:
     follows, and then a ! if they are written to.
     """
     return cast(Callable[[F], F], numba.njit(tuple(_TYPES[word] for word in signature.split()), **_OPTIONS))
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read_keep_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(hint, [builder.inttoptr(given[0], cgutils.voidptr_t), *read_keep_data])
+
+    return numba.void(address), build
+
+
+@kernel
+def prefetch(array: Any, start: int, stop: int) -> None:
+    """Asks for these rows ahead of their use. It is a mere hint, so rows that do not exist do no harm."""
+    first, size = np.int64(array.ctypes.data), array.strides[0]
+    for address in range(first + start * size & -64, first + stop * size, 64):
+        _prefetch(address)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant_models.compiled import kernel, serving_kernel
+from penchant_models.compiled import kernel, prefetch, serving_kernel
 from penchant_models.data import Array, Arrays, Floats, Keys
 
 
@@ -92,6 +92,10 @@ def spread(
     table, distinct, count = _table(edges[-1], bound), np.empty(edges[-1], np.int32), 0
     places = np.empty(edges[-1], np.uint32)
     for n, source in enumerate(sources):
+        soon = sources[min(n + 2, len(sources) - 1)]
+        if soon + 1 < len(starts):
+            prefetch(targets, starts[soon], starts[soon + 1])
+            prefetch(strengths, starts[soon], starts[soon + 1])
         if edges[n + 1] > edges[n]:
             count = _enter(
                 table, distinct, count, targets[starts[source] : starts[source + 1]], places[edges[n] :]

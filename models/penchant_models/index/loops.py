@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from penchant_models.compiled import kernel, serving_kernel
+from penchant_models.compiled import kernel, prefetch, serving_kernel
 from penchant_models.data import Flags, Floats, Keys
 
-_GROUP = 64
+_GROUP, _AHEAD = 64, 12
 _DEEPENING, _MOST_DEEPENING = 8, 5  # items, and times the effort
 
 
@@ -20,6 +20,8 @@ def products(trained: Floats, added: Floats, slots: Keys, vectors: Floats, keys:
     """One row a vector, and one column a key. Each is summed alone, so none depends on what else is asked."""
     found = np.zeros((len(vectors), len(keys)), np.float32)
     for n, key in enumerate(keys):
+        soon = keys[min(n + _AHEAD, len(keys) - 1)]
+        prefetch(trained, soon, soon + 1)
         slot = slots[key] if len(added) else -1
         if slot < 0 and key >= len(trained):
             continue
