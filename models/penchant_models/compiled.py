@@ -60,4 +60,4 @@ def prefetch(array: Any, start: int, stop: int) -> None:
     """Asks for these rows ahead of their use. It is a mere hint, so rows that do not exist do no harm."""
     first, size = np.int64(array.ctypes.data), array.strides[0]
     for address in range(first + start * size & -64, first + stop * size, 64):
-        _prefetch(address)
+        _prefetch(address)  # type: ignore[call-arg]
