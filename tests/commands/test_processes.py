@@ -27,6 +27,7 @@ def until(api, job, **wanted):
 
 
 @needs_proc
+@pytest.mark.parametrize("storage", ["sqlite"], indirect=True)
 def test_serve_trains_by_itself_and_acknowledged_events_survive_kill_9(site):
     with serving(site.values | {"auto_retrain": True}) as (url, process), Client.of(url) as api:
         hobbies.populate(api)

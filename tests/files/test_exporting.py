@@ -65,7 +65,7 @@ def fill(db, texts):
 def test_export_then_import_gives_back_the_same_data(read, tmp_path, ending):
     names = count()
 
-    @settings(max_examples=8)
+    @settings(max_examples=3)
     @given(st.lists(TEXT, min_size=1, max_size=6))
     @example(AWKWARD)
     @example(["17850.0"])

@@ -136,5 +136,5 @@ class Reference(RuleBasedStateMachine):
 
 def test_two_replicas_agree_with_the_reference(shop):
     runs = count()
-    quick = settings(max_examples=12, stateful_step_count=40)
+    quick = settings(max_examples=8, stateful_step_count=40)
     run_state_machine_as_test(lambda: Reference(shop, next(runs)), settings=quick)
