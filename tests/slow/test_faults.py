@@ -1,7 +1,6 @@
 """Real processes fail under traffic. Nothing acknowledged is lost, and nothing needs restarting."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -17,10 +16,10 @@ import redis
 from penchant.store import jobs
 from penchant.store.counts import counts
 from tests.support import hobbies, servers
+from tests.support.backups import Backup
 from tests.support.client import Client, Site
 from tests.support.servers import PENCHANT, background, environment, eventually
 from tests.support.traffic import Traffic
-from tools.reference import DOCS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Reads /proc.")
 
@@ -153,20 +152,14 @@ def test_postgres_fails_during_a_training(tmp_path, redis_url, fault):
 
 
 def test_a_backup_is_taken_and_restored_under_traffic(fleet, tmp_path):
-    tool = "pg_dump" if fleet.site.db.is_postgres else "sqlite3"
-    commands = re.search(rf"```sh\n({tool} .*)\n(.*)", (DOCS / "operations.md").read_text("utf-8")).groups()
-
-    def run(command):
-        subprocess.run(command, shell=True, check=True, cwd=tmp_path, env=environment(fleet.values))
-
     with fleet.traffic() as before:
         kept = set(before.acknowledged)
-        run(commands[0])
+        backup = Backup(fleet.site, tmp_path)
         first = fleet.api.answer(model="als")["version"]
         fleet.serves(fleet.site.train("als", factors=4).version)
     # These visitors' clicks are undone by the restore, so their lists cannot be held to them.
     with Traffic(fleet.urls, trusting=False).running():
-        run(commands[1])
+        backup.restore()
     with fleet.traffic() as after:
         after.acknowledged |= kept
         fleet.serves(first)
