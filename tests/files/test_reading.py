@@ -27,6 +27,12 @@ def site(tmp_path):
         yield site
 
 
+@pytest.fixture(autouse=True)
+def _today(monkeypatch):
+    """Whether the 31 of 31/01/24 can be a year depends on it."""
+    monkeypatch.setattr("penchant.files.readings.now", lambda: DAYS[1])
+
+
 def dated(first, second):
     return CLEAN.replace("2024-01-31", first).replace("2024-02-03", second)
 

@@ -8,7 +8,7 @@ import typer
 
 from penchant.cli.common import Columns, Encoding, Sheet, codec, deployment, pairs, print_table, progress_bar
 from penchant.errors import Invalid, shown
-from penchant.files.options import Kind, Options, Progress, Report
+from penchant.files.options import DateOrder, Kind, Options, Progress, Report
 
 if TYPE_CHECKING:
     from penchant.files.importer import Checked
@@ -30,9 +30,7 @@ def _add_command(kind: Kind, summary: str) -> None:
         ] = None,
         encoding: Encoding = "utf-8",
         sheet: Sheet = None,
-        dates: Annotated[
-            Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 03/04/24.")
-        ] = None,
+        dates: Annotated[DateOrder | None, typer.Option(help="How to read 03/04/24.")] = None,
         decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="How to read 1,234.")] = None,
         dry_run: DryRun = False,
     ) -> None:

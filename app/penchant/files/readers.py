@@ -48,10 +48,14 @@ def as_text(value: Any) -> str | None:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-def _batch_size(table: Table) -> int:
-    """Fewer rows where they are wide."""
+def _set_header(table: Table, names: Iterable[str]) -> None:
+    table.header = list(names)
     if len(table.header) > _MOST_COLUMNS:
         raise Invalid(f"{table.name} has more than {_MOST_COLUMNS:,} columns.")
+
+
+def _batch_size(table: Table) -> int:
+    """Fewer rows where they are wide."""
     return 10 * BATCH // max(10, len(table.header))
 
 
@@ -185,7 +189,7 @@ def _add_records(table: Table, records: Iterable[tuple[int, Any]]) -> Iterator[N
         for line, record in batch:
             if not isinstance(record, dict):
                 raise table.fault(line, "expected an object with named fields")
-        table.header = list(dict.fromkeys(chain(table.header, *(record for _, record in batch))))
+        _set_header(table, dict.fromkeys(chain(table.header, *(record for _, record in batch))))
         for part in batches(batch, _batch_size(table)):
             columns = [[record.get(name) for _, record in part] for name in table.header]
             kinds = [set(map(type, column)) for column in columns]
@@ -245,7 +249,7 @@ def _read_parquet(path: Path, table: Table, matcher: Matcher, options: Options) 
         scan = pl.scan_parquet(sources.whole(path) if sources.is_gzipped(path) else path, glob=False)
         scan = _one_event_a_row(scan, matcher) if matcher.kind == "events" else scan
         schema = scan.collect_schema()
-        table.header = schema.names()
+        _set_header(table, schema.names())
         table.exact = {p for p, dtype in enumerate(schema.dtypes()) if dtype in (pl.String, pl.Categorical)}
         table.nested = {p for p, dtype in enumerate(schema.dtypes()) if dtype.is_nested()}
         for frame in scan.collect_batches(chunk_size=_batch_size(table)):

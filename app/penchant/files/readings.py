@@ -81,13 +81,13 @@ def times(table: Table, place: int, options: Options) -> Reading:
         ]
 
     years_first = _may_start_with_years(table, place)
-    plain = Reading("dates and times", partial(spellings.times, order=options.dates))
+    plain = Reading("dates and times", partial(spellings.times, order=None))
     readings = [
         Reading("dates like 20240131", spellings.compact_times),
         Reading("a spreadsheet's day numbers", spellings.serial_times),
         *by_order(spellings.packed_days, _FIRSTS),
         Reading("Unix time", spellings.unix_times),
-        *([] if years_first else [plain]),
+        *([] if years_first or options.dates else [plain]),
         *by_order(spellings.times, [order for order in _FIRSTS if years_first or order != "ymd"]),
     ]
     return _settle(table, place, readings, "this is not a time, or not written like the others")

@@ -55,7 +55,7 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
 def whole(path: Path, encoding: str | None = None) -> Any:
     """Its text if an encoding is given, else its bytes."""
     with opened(path) as file:
-        file.seek(MOST_WHOLE_BYTES)
+        file.seek(MOST_WHOLE_BYTES)  # keeps nothing, so a refusal takes no memory
         if file.read(1):
             raise Invalid(f"{path.name} holds over {MOST_WHOLE_BYTES >> 20} MiB. {_USE_A_STREAM}")
     with opened(path, encoding) as file:
