@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import select
 
 from penchant.store import jobs, tables
 from penchant.training import upkeep
@@ -12,6 +13,11 @@ from tests.support import hobbies
 from tests.support.backups import Backup
 from tests.support.client import Site
 from tests.support.servers import eventually
+
+WAITING = """
+    SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database
+    WHERE NOT granted AND datname = current_database()
+"""
 
 
 def test_the_manuals_commands_restore_a_running_service_with_redis_left_warm(
@@ -46,7 +52,7 @@ def test_a_restore_outlasts_a_deadlock_with_a_reader(site, api, tmp_path):
         with site.db.snapshot() as reader:
             reader.execute(tables.items.select())
             restoring = pool.submit(backup.restore)
-            eventually(lambda: reader.exec_driver_sql("SELECT 1 FROM pg_locks WHERE NOT granted").first())
+            eventually(lambda: reader.exec_driver_sql(WAITING).first())
             time.sleep(0.3)  # whoever has waited longer is the one to give way
             for table in tables.metadata.sorted_tables:
                 reader.execute(table.select())
@@ -63,3 +69,27 @@ def test_a_backup_that_is_cut_short_changes_nothing(site, api, tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
         backup.restore()
     assert api.http.get("/v1/users/u").is_success
+
+
+@pytest.mark.parametrize("storage", ["postgres"], indirect=True)
+def test_a_snapshot_that_waits_for_a_restore_sees_what_was_restored(site, tmp_path):
+    def items():
+        with site.db.snapshot() as reader:
+            return reader.execute(select(tables.items.c.id)).scalars().all()
+
+    def waiting(count):
+        with site.db.read() as watcher:
+            return len(watcher.exec_driver_sql(WAITING).all()) >= count
+
+    with Site(**site.values) as other:  # whose replica must not be among those that wait
+        other.replica().click("u", "kettle")
+    backup = Backup(site, tmp_path)
+    with ThreadPoolExecutor() as pool:
+        with site.db.write() as holder:
+            holder.execute(tables.versions.select())
+            restoring = pool.submit(backup.restore)
+            eventually(lambda: waiting(1))
+            read = pool.submit(items)
+            eventually(lambda: waiting(2))
+        restoring.result()
+        assert read.result() == ["kettle"]

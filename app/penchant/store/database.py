@@ -37,6 +37,8 @@ _POSTGRES_WRITE = f"""
     SET LOCAL jit = off;
     SELECT pg_advisory_xact_lock({_lock_number("write")})
 """
+# The lock waits out a restore before the moment is fixed. To an earlier moment, restored tables look empty.
+_POSTGRES_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ; LOCK penchant_identity IN ACCESS SHARE MODE"
 
 
 class Database:
@@ -90,10 +92,8 @@ class Database:
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Every statement sees the same moment."""
-        with self._transaction(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ" if self.is_postgres else "BEGIN"
-        ) as open_:
-            yield open_
+        with self._transaction(_POSTGRES_SNAPSHOT if self.is_postgres else "BEGIN") as connection:
+            yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
