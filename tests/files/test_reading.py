@@ -164,6 +164,11 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(load, content, advice,
     assert load(content, **options)[1][0][field] == value
 
 
+def test_a_header_is_not_stored_as_an_event_when_columns_are_given_by_number(load):
+    with pytest.raises(Invalid, match=r"line 1.*looks like a header"):
+        load("Customer ID,SKU\nu,i\n", columns={"user": "1", "item": "2"})
+
+
 def test_of_two_sheets_with_data_one_must_be_chosen(load):
     with pytest.raises(Invalid, match="--sheet: Sheet1, Sheet2"):
         load(workbook(SHEET, SHEET), name="two.xlsx")

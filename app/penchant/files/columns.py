@@ -103,6 +103,11 @@ class Matcher:
         """Whether columns were named by their numbers, as they are in a file without a header."""
         return all(self._given.get(field, "").isdecimal() for field in REQUIRED[self.kind])
 
+    def numbers_a_header(self, row: Sequence[str]) -> bool:
+        """Whether this row has the required fields' usual names in the columns that were given by number."""
+        names = {str(n): plain(cell) for n, cell in enumerate(row, 1)}
+        return all(names.get(self._given[field]) in self._names[field] for field in REQUIRED[self.kind])
+
     def ignores(self, name: str) -> bool:
         return plain(name) in self._ignored
 

@@ -73,6 +73,9 @@ def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
     if not any(cell.strip() for _, row in top for cell in row):
         raise Invalid(f"{table.name} is empty.")
     if matcher.by_number:
+        for line, row in top[:1]:
+            if matcher.numbers_a_header(row):
+                raise table.fault(line, "this looks like a header, so give columns by name, not by number")
         table.header = [str(n + 1) for n in range(max(len(row) for _, row in top))]
     else:
         start = _header_row(top, matcher)[1]
