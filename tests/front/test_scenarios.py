@@ -52,6 +52,8 @@ def test_a_scenario_is_stored_as_given_and_a_call_adds_to_it(one, other):
     one.problem(
         "PUT", "/v1/admin/scenarios/cheap", 409, json={"variants": {"a": {"request": {"model": "bpr"}}}}
     )
+    hopeless = {"variants": {"a": {"request": {"model": "als", "relation": "together"}}}}
+    one.problem("PUT", "/v1/admin/scenarios/cheap", 422, json=hopeless)
     one.call("DELETE", "/v1/admin/scenarios/cheap")
     other.problem("GET", "/v1/recommendations?scenario=cheap", 404)
 

@@ -21,6 +21,7 @@ from penchant.serving.calls import Call, Standing, admit
 from penchant.serving.counts import LiveCounts
 from penchant.serving.link import QUICK_SECONDS, Link
 from penchant.serving.live import Live
+from penchant.serving.plans import check_relation
 from penchant.serving.profiles import Profiles
 from penchant.serving.replica import Replica
 from penchant.store import arrays, revisions, versions
@@ -84,6 +85,7 @@ class Engine:
             for variant in scenario.variants.values():
                 self._replica.sieve.check(variant.request.rules())
                 self._replica.live(variant.request.model or DEFAULT)
+                check_relation(variant.request.relation, variant.request.model)
 
     def tend(self) -> None:
         """Catches up with the database, swaps in new versions, recounts if need be, and encodes titles."""

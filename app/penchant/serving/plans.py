@@ -7,7 +7,7 @@ import numpy as np
 from penchant.errors import Invalid
 from penchant.records import filters
 from penchant.records.answers import Exclusion
-from penchant.records.requests import MOST_K, ListRequest, ScoreRequest, SimilarRequest
+from penchant.records.requests import MOST_K, ListRequest, Relation, ScoreRequest, SimilarRequest
 from penchant.serving import cursors
 from penchant.serving.calls import Call
 from penchant.serving.history import History
@@ -18,7 +18,7 @@ from penchant_models.data import UNKNOWN, Flags, Keys
 from penchant_models.model import Taste
 from penchant_models.ranking import Query, Ranker
 from penchant_models.ranking.shaping import Shape
-from penchant_models.registry import DEFAULT
+from penchant_models.registry import DEFAULT, model_type
 
 _EXTREME_FACTOR = 1e15
 
@@ -78,11 +78,14 @@ class Plan:
 def likeness(request: SimilarRequest, ranker: Ranker, anchors: Keys) -> Taste | None:
     if request.relation == "alike":
         return ranker.model.encode_similar(anchors, ranker.world)
-    if ranker.model.traits.together:
-        return ranker.model.encode_together(anchors, ranker.world)
-    if request.model in (None, DEFAULT):
-        return None  # it is not trained yet
-    raise Invalid(f"relation: {request.model} does not know what is had together. Leave out `model`.")
+    check_relation(request.relation, request.model)
+    # The default model knows nothing of it before it is trained.
+    return ranker.model.encode_together(anchors, ranker.world) if ranker.model.traits.together else None
+
+
+def check_relation(relation: Relation, model: str | None) -> None:
+    if relation == "together" and not model_type(model or DEFAULT).traits.together:
+        raise Invalid(f"relation: {model} does not know what is had together. Leave out `model`.")
 
 
 def _allowed(call: Call, request: ListRequest, at: float, replica: Replica) -> dict[Exclusion, Flags]:
