@@ -61,6 +61,9 @@ def test_pages_keep_a_failure_in_view_and_find_and_count_what_is_odd(site, api):
     assert ("last training of auto failed" in text, "And 1 of unknown time" in text) == (True, True)
     assert "1,234,567.5" in api.http.get("/dashboard/explorer").text
     eventually(lambda: "Éclair Чайник" in api.http.get("/dashboard/explorer?q=чайник éclair").text, 5)
+    assert "item?id=cake" in api.http.get("/dashboard/explorer/user?id=u").text
+    api.call("DELETE", "/v1/items/cake")
+    assert "item?id=cake" not in api.http.get("/dashboard/explorer/user?id=u").text
 
 
 def test_rotating_the_admin_key_ends_its_sessions(tmp_path):

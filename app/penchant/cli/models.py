@@ -61,7 +61,12 @@ def train(
     events, seconds = job.metrics["events"], job.metrics["seconds"]
     print(f"Trained {name} on {events:,.0f} events in {seconds:.1f} s ({job.device}).")
     if measured := [f"{key} {job.metrics[key]:.3f}" for key in ("rmse", "ndcg") if key in job.metrics]:
-        print(f"On a replay of the newest events: {', '.join(measured)}.")
+        how = (
+            "Kept from the version it started from"
+            if "resumed" in job.metrics
+            else "On a replay of the newest events"
+        )
+        print(f"{how}: {', '.join(measured)}.")
     if gains := {
         key.removeprefix("adds."): gain for key, gain in job.metrics.items() if key.startswith("adds.")
     }:

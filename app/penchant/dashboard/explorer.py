@@ -96,4 +96,4 @@ def _history(service: Service, user: str | None) -> dict[str, Any]:
     with service.deployment.db.read() as connection:
         latest = events.latest(connection, _MOST_EVENTS, user)
         rows = items.named(connection, {event.item for event in latest})
-    return {"events": latest, "titles": {id_: row.title for id_, row in rows.items()}}
+    return {"events": latest, "titles": {id_: row.title for id_, row in rows.items() if not row.deleted}}

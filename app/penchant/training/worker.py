@@ -94,7 +94,7 @@ def _supervise(deployment: Deployment, lease: Lease, stop: threading.Event) -> N
     else:
         jobs.hand_back(db, lease)
     ended = jobs.get(db, job.id)
-    log.info("Job %s is %s. %s", job.id, ended.status, ended.error or "")
+    log.info("Job %s: %s. %s", job.id, ended.status, ended.error or "")
 
 
 def _is_cancelled(deployment: Deployment, lease: Lease) -> bool:
