@@ -44,15 +44,13 @@ class Als(FactorModel[AlsParams]):
 
     @classmethod
     def fit(cls, data: Snapshot, params: AlsParams, run: Run) -> Self:
-        from implicit.als import AlternatingLeastSquares
-
         users, items, matrix = Liked.of(data.events)
         matrix.data = 1 + params.confidence * matrix.data
         penalty = params.regularization * noise(matrix) / 2
         earlier = run.earlier if isinstance(run.earlier, Als) else None
         start = _earlier_vectors(earlier, items, params) if earlier else None
         user_vectors, item_vectors = fit_implicit(
-            AlternatingLeastSquares,
+            "als:AlternatingLeastSquares",
             matrix,
             run,
             iterations=params.iterations if start is None else min(params.iterations, _RESUMED_ITERATIONS),

@@ -47,15 +47,13 @@ class Bpr(FactorModel[BprParams]):
 
     @classmethod
     def fit(cls, data: Snapshot, params: BprParams, run: Run) -> Self:
-        from implicit.bpr import BayesianPersonalizedRanking
-
         users, items, matrix = Liked.of(data.events)
         # implicit samples a matrix's entries and ignores their values, so strong ones are entered again.
         copies = np.clip(np.rint(matrix.data), 1, _MOST_COPIES).astype(np.int32)
         starts = np.append(0, np.cumsum(copies))[matrix.indptr]
         columns = np.repeat(matrix.indices, copies)
         user_vectors, item_vectors = fit_implicit(
-            BayesianPersonalizedRanking,
+            "bpr:BayesianPersonalizedRanking",
             type(matrix)((np.ones(len(columns), np.float32), columns, starts), matrix.shape),
             run,
             iterations=params.iterations,

@@ -1,14 +1,15 @@
 """What `als` and `bpr` share: the matrix of who likes what, and the way into the implicit library."""
 
 import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from pkgutil import resolve_name
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from penchant_models.data import Events, Floats, Keys, dense
 from penchant_models.feedback import NOTHING_LIKED, Pairs, likings
+from penchant_models.learning.devices import load_cuda
 from penchant_models.run import Run, TrainingError
 from penchant_models.world import World
 
@@ -45,7 +46,7 @@ def liked_and_placed(history: Events, world: World) -> Pairs:
 
 
 def fit_implicit(
-    make: Callable[..., Any],
+    kind: str,
     matrix: "sp.csr_matrix[np.float32]",
     run: Run,
     *,
@@ -57,6 +58,7 @@ def fit_implicit(
 
     `start` holds the item factors to begin with.
     """
+    load_cuda(run)  # implicit brings no CUDA libraries, and looks for them once, when it is imported
     import implicit.gpu
     from implicit.recommender_base import ModelFitError
     from threadpoolctl import threadpool_limits
@@ -65,7 +67,7 @@ def fit_implicit(
     on_gpu = run.on_gpu(present=implicit.gpu.HAS_CUDA, remedy=remedy)
     # implicit runs its own threads, and BLAS threads beneath them only compete.
     with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        model = make(iterations=iterations, use_gpu=on_gpu, **options)
+        model = resolve_name(f"implicit.{kind}")(iterations=iterations, use_gpu=on_gpu, **options)
         if start is not None:
             model.item_factors = implicit.gpu.Matrix(start) if on_gpu else start
         try:

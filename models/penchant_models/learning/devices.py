@@ -21,13 +21,17 @@ def require_cuda() -> None:
     Run("cuda").on_gpu(present=_has_driver(), remedy=_REMEDY)
 
 
-def torch_device(run: Run) -> str | None:
-    """Where torch should train; None without a GPU. Only a machine with one pays for the import."""
-    present = False
-    if run.wanted != "cpu" and _has_driver():
-        import torch
+def load_cuda(run: Run) -> bool:
+    """Loads the CUDA libraries that come with torch. Only a machine with a GPU pays for the import."""
+    if run.wanted == "cpu" or not _has_driver():
+        return False
+    import torch
 
-        present = torch.cuda.is_available()
-    if run.on_gpu(present=present, remedy=_REMEDY):
+    return torch.cuda.is_available()
+
+
+def torch_device(run: Run) -> str | None:
+    """Where torch should train; None without a GPU."""
+    if run.on_gpu(present=load_cuda(run), remedy=_REMEDY):
         return "cuda"
     return "cpu" if run.rehearse_gpu else None
