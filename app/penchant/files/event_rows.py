@@ -66,7 +66,7 @@ def clean(table: Table, matcher: Matcher, options: Options, report: Report, even
         frame = frame.filter(~returned)
         _check(table, frame, places)
         report.undated += frame["time"].null_count()
-        report.types.update(dict(frame["type"].value_counts().rows()))
+        report.types.update(dict(frame["type"].value_counts().sort("type").rows()))
         events.append(frame.select(SCHEMA.names()))
         if "item_deleted" in places:
             deleted.update(frame.filter(pl.col("item_deleted") > 0)["item"])
