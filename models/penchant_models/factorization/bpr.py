@@ -62,6 +62,8 @@ class Bpr(FactorModel[BprParams]):
             regularization=params.regularization,
             random_state=params.seed,
         )
+        # The users' last column stays at 1 on a CPU, but a GPU trains it, which rescales the items' biases.
+        item_vectors[:, -1] *= user_vectors[:, -1].mean()
         rivals = item_vectors[np.random.default_rng(params.seed).choice(columns, _RIVALS)]
         popularity = params.popularity * np.log(np.bincount(columns)).astype(np.float32)
         item_vectors = np.column_stack([item_vectors, popularity])
