@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # cpu, or one of PyTorch's CUDA flavours, such as cu130.
 ARG COMPUTE=cpu

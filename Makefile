@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 # Modules are compiled when first used, and the tests start many processes that should find that done.
@@ -14,8 +14,9 @@ install: .venv/installed
 test:
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint pytest
 
+# These tests expect a seed to repeat, which it does only on a CPU. `make slow` uses a GPU if there is one.
 pytest: .venv/installed-dev servers
-	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	CUDA_VISIBLE_DEVICES= $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 slow: .venv/installed-slow servers
 	$(BIN)/pytest --quiet -rs tests/slow

@@ -78,7 +78,7 @@ class Bundles:
         """
         try:
             return self._load_copy(bundle)
-        except (OSError, StoreDown):
+        except OSError, StoreDown:
             stored = Path(self._stored(bundle.version))
             if not (isinstance(self._store, LocalFileSystem) and _is_whole(stored, bundle)):
                 raise

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from hashlib import blake2b
-from typing import Any, TypeVar
+from typing import Any
 
 import redis
 from cachetools import LRUCache
@@ -26,7 +26,6 @@ _ENTRY_OVERHEAD = 300
 _MOST_OWED = 100_000
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 def user_key(user: str) -> str:
@@ -95,7 +94,7 @@ class Cache:
         if self._redis is not None:
             self._redis.close()
 
-    def _call(self, command: Callable[[redis.Redis], T]) -> T | None:
+    def _call[T](self, command: Callable[[redis.Redis], T]) -> T | None:
         if self._redis is None or time.monotonic() < self._resting_until:
             return None
         try:

@@ -52,7 +52,7 @@ class Invalid(Problem):
     status, code = 422, "invalid"
 
     @classmethod
-    def of(cls, faults: Iterable[Mapping[str, Any]], within: str = "") -> "Invalid":
+    def of(cls, faults: Iterable[Mapping[str, Any]], within: str = "") -> Invalid:
         """From pydantic's errors. It names each field and does not repeat the value sent."""
         said = [_sentence(fault, within) for fault in faults]
         more = f" And {len(said) - _MOST_FAULTS} more." if len(said) > _MOST_FAULTS else ""

@@ -59,7 +59,7 @@ def parse_time(value: object) -> datetime:
             return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
         if isinstance(value, int | float) and not isinstance(value, bool):
             return from_micros(round(value * (1_000 if abs(value) >= MILLISECONDS_FROM else 1_000_000)))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise ValueError(_BAD_TIME)
 

@@ -1,15 +1,13 @@
 """How loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # All of fastmath but its promise that no value is NaN or infinite, which divergence would break.
 _OPTIONS: dict[str, Any] = {
@@ -30,12 +28,12 @@ _TYPES = {
 }
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compiled at its first call."""
     return cast(F, numba.njit(**_OPTIONS)(function))
 
 
-def serving_kernel(signature: str) -> Callable[[F], F]:
+def serving_kernel[F: Callable[..., Any]](signature: str) -> Callable[[F], F]:
     """Compiled on import, so that no request waits for it.
 
     In the signature, b, i, l, f and d are arrays of bool, int32, int64, float32 and float64. Their rank

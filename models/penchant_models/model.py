@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -51,10 +51,7 @@ class Taste(NamedTuple):
     arrays: Arrays
 
 
-P = TypeVar("P", bound=Params)
-
-
-class Model(ABC, Generic[P]):
+class Model[P: Params](ABC):
     """A recommender. Its parameters and `arrays` are all that is saved of it.
 
     Arrays named `item.*` have one row an item. They are read through `World.items`, which also holds

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self
 
 if TYPE_CHECKING:
     from penchant_models.data import Snapshot
 
 Device = Literal["auto", "cpu", "cuda"]
-T = TypeVar("T")
 
 
 class TrainingError(Exception):
@@ -19,7 +18,7 @@ class TrainingError(Exception):
         return cls("Training diverged. Lower the learning rate or raise the regularization.")
 
 
-class Step(NamedTuple, Generic[T]):
+class Step[T](NamedTuple):
     """Work that needs nothing from the steps beside it. It and its result must survive pickling."""
 
     work: Callable[["Snapshot", "Run"], T]
@@ -30,7 +29,7 @@ class Step(NamedTuple, Generic[T]):
 class Cluster(Protocol):
     """Runs steps on other machines."""
 
-    def results(self, data: "Snapshot", steps: Iterable[Step[T]], *, paced: bool) -> Generator[T]: ...
+    def results[T](self, data: "Snapshot", steps: Iterable[Step[T]], *, paced: bool) -> Generator[T]: ...
 
 
 @dataclass
@@ -56,7 +55,7 @@ class Run:
         """For a step that stands for this stretch of the whole."""
         return replace(self, report=lambda done: self.report(start + done * (end - start)))
 
-    def results(self, data: "Snapshot", steps: Iterable[Step[T]], *, paced: bool = False) -> Generator[T]:
+    def results[T](self, data: "Snapshot", steps: Iterable[Step[T]], *, paced: bool = False) -> Generator[T]:
         """Each step's result as it ends. Without a cluster they run here, and each is drawn in its turn.
 
         A cluster draws them all at once, or if `paced`, only as it has room.

@@ -230,7 +230,7 @@ def test_other_columns_become_attributes_of_their_own_type(load):
 
 
 def test_a_field_that_first_appears_late_is_kept(load, monkeypatch):
-    monkeypatch.setattr("penchant.files.table.batches.__defaults__", (100,))
+    monkeypatch.setattr("penchant.files.readers.BATCH", 100)
     lines = [{"id": n} for n in range(250)] + [{"id": "late", "age": 30, "code": "30", "likes": ["a"]}]
     _, stored = load("\n".join(map(json.dumps, lines)), "users", name="users.jsonl")
     assert stored[-1] == {"id": "late", "attributes": {"age": 30, "code": "30", "likes": ["a"]}}

@@ -49,6 +49,6 @@ class Express:
         body = await http.body()
         try:
             record = kind.model_validate(json.loads(body))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return self._app  # which reads the body again, and refuses it as on any other route
         return await route(http, record)

@@ -9,14 +9,14 @@ from penchant.errors import Problem, TooLarge, Unreadable
 _MOST_URL_BYTES = 2**16 - 1  # the parser takes no more
 _MOST_HEAD_BYTES = 2**20
 _LONG_URL = "The URL is over 64 KiB. Send a long request with POST."
-_NOT_HTTP = "This is not valid HTTP. Check the body's length or chunks, and that the URL is percent-encoded."
+_NOT_HTTP = "This is not valid HTTP. Check Host, the body's length or chunks, and the URL's percent-encoding."
 
 
 class Protocol(HttpToolsProtocol):
     url = b""
     _held = 0  # bytes received since the last that belonged to a body
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         self._held += len(data)
         try:
@@ -46,7 +46,7 @@ class Protocol(HttpToolsProtocol):
             self.transport.close()  # or the next request would be taken for the body that was withheld
         super().on_response_complete()
 
-    def _feed(self, data: bytes) -> bytes:
+    def _feed(self, data: bytes | memoryview) -> bytes:
         """Gives what is still to be parsed.
 
         Some clients offer an upgrade to HTTP/2 with every request, and the parser then skips its body. So

@@ -1,7 +1,7 @@
 """Reads a request for a list from a query string."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -15,10 +15,8 @@ _JSON_VALUED = frozenset({"attributes", "filter", "boost"})
 # A zone's "+" that was not percent-encoded arrives as a space.
 _LOST_PLUS = re.compile(r"(:[0-9]{2}(?:\.[0-9]+)?) (?=[0-9]{2}:?[0-9]{2}$)")
 
-R = TypeVar("R", bound=ListRequest)
 
-
-def from_query(kind: type[R], query: bytes) -> R:
+def from_query[R: ListRequest](kind: type[R], query: bytes) -> R:
     """In one pydantic call, as FastAPI's way of one call a parameter would take a third of the time."""
     fields: dict[str, Any] = {}
     try:
@@ -45,7 +43,7 @@ def _decoded(name: str, value: str) -> Any:
         raise Invalid(f"{name}: in a query string this is JSON, and it cannot be read ({error}).") from error
 
 
-def parameters_of(kind: type[R]) -> dict[str, Any]:
+def parameters_of[R: ListRequest](kind: type[R]) -> dict[str, Any]:
     """For the OpenAPI schema."""
     schema, parameters = kind.model_json_schema(ref_template="#/components/schemas/{model}"), []
     for name, field in schema["properties"].items():

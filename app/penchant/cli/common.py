@@ -21,7 +21,7 @@ Columns = Annotated[
 ]
 
 
-def deployment() -> AbstractContextManager["Deployment"]:
+def deployment() -> AbstractContextManager[Deployment]:
     from penchant.deployment import open_deployment
     from penchant.settings import Settings
 

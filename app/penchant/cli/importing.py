@@ -73,7 +73,7 @@ def mind(
     _run(lambda show: check(folder, show, codec(encoding)), dry_run=dry_run, explain=dry_run)
 
 
-def _run(check: Callable[[Progress], Sequence["Checked"]], *, dry_run: bool, explain: bool) -> None:
+def _run(check: Callable[[Progress], Sequence[Checked]], *, dry_run: bool, explain: bool) -> None:
     with progress_bar() as show:
         tables = check(show)
         if not dry_run:

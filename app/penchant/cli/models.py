@@ -27,7 +27,7 @@ def _value(text: str) -> Any:
 
 def train_request(
     model: str | None, params: Sequence[str] | None, tune: bool, seconds: float | None
-) -> "TrainRequest":
+) -> TrainRequest:
     from penchant.records.admin import TrainRequest
 
     given = {name: _value(text) for name, text in pairs("A parameter", params).items()}

@@ -28,7 +28,7 @@ def serve(
     _serve(host, port, workers, worker=worker)
 
 
-def _serve(host: str, port: int, workers: int, *, worker: bool, instead: "ASGIApp | None" = None) -> None:
+def _serve(host: str, port: int, workers: int, *, worker: bool, instead: ASGIApp | None = None) -> None:
     from penchant import logs
     from penchant.api import server
     from penchant.processes import kept_running

@@ -23,7 +23,7 @@ _IMPATIENCE = {
 
 
 @contextmanager
-def joined(settings: Settings) -> Iterator["RayCluster | None"]:
+def joined(settings: Settings) -> Iterator[RayCluster | None]:
     """The cluster, if one is set. Whatever still runs on it ends with this block, or with this process."""
     if (address := settings.ray_address) is None:
         yield None

@@ -4,13 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from penchant.cluster.parcels import Parcel
 from penchant_models.data import Snapshot
 from penchant_models.run import Run
 
-T = TypeVar("T")
 REPORT_SECONDS = 0.25
 
 
@@ -28,14 +27,14 @@ class Board:
         return self._done.get(number, 0.0)
 
 
-class Outcome(NamedTuple, Generic[T]):
+class Outcome[T](NamedTuple):
     result: T
     devices: set[str]
     curves: dict[str, list[float]]
 
 
 @dataclass(frozen=True)
-class Errand(Generic[T]):
+class Errand[T]:
     work: Callable[[Snapshot, Run], T]
     parcel: Parcel
     run: Run
@@ -43,7 +42,7 @@ class Errand(Generic[T]):
     number: int
 
 
-def perform(errand: Errand[T], peers: int = 1) -> Outcome[T]:
+def perform[T](errand: Errand[T], peers: int = 1) -> Outcome[T]:
     noted = -math.inf
 
     def report(done: float) -> None:

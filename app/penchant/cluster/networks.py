@@ -2,18 +2,16 @@
 
 import tempfile
 from functools import partial
-from typing import TypeVar
 
 import ray
 
 from penchant.cluster.errands import Errand, Outcome, perform
 from penchant_models.run import TrainingError
 
-T = TypeVar("T")
 _SILENCE_SECONDS = 600  # after which a peer gives up on the others
 
 
-def lead(errand: Errand[T], most_peers: int, most_losses: int, *, gpu: bool) -> Outcome[T]:
+def lead[T](errand: Errand[T], most_peers: int, most_losses: int, *, gpu: bool) -> Outcome[T]:
     """After a loss it starts again, on as many processes as there is room for.
 
     Ray Train's elastic groups would do so too, but one whose job is killed keeps its share of the cluster
@@ -57,7 +55,7 @@ def lead(errand: Errand[T], most_peers: int, most_losses: int, *, gpu: bool) -> 
             return outcome
 
 
-def _take_part(errand: Errand[T], peers: int) -> Outcome[T] | Exception | None:
+def _take_part[T](errand: Errand[T], peers: int) -> Outcome[T] | Exception | None:
     """A refusal is returned, as every peer meets it alike and another try would too."""
     from ray import train
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from copy import deepcopy
 from functools import cached_property
 from itertools import count, islice
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -21,8 +21,6 @@ from penchant.errors import Conflict, Problem
 from penchant_models.data import Snapshot
 from penchant_models.run import Run, Step, TrainingError
 
-S = TypeVar("S")
-T = TypeVar("T")
 _MOST_LOSSES = 3  # of the process or the node under one task
 
 log = logging.getLogger(__name__)
@@ -51,7 +49,7 @@ class RayCluster:
             finally:
                 ray.shutdown()
 
-    def results(self, data: Snapshot, steps: Iterable[Step[T]], *, paced: bool) -> Generator[T]:
+    def results[T](self, data: Snapshot, steps: Iterable[Step[T]], *, paced: bool) -> Generator[T]:
         """Only the oldest step under way reports, and so only it can end the wait."""
         parcel, waiting = self._packer.pack(data), iter(steps)
         running: dict[Any, tuple[int, Run]] = {}
@@ -72,7 +70,7 @@ class RayCluster:
                     run.curves |= outcome.curves
                     yield outcome.result
 
-    def in_order(self, work: Callable[[S], T], shards: Iterable[S]) -> Iterator[T]:
+    def in_order[S, T](self, work: Callable[[S], T], shards: Iterable[S]) -> Iterator[T]:
         """Like `map`, with a few shards under way at a time. One may be worked on twice."""
         task = ray.remote(max_retries=_MOST_LOSSES)(_apply)
         running = deque[Any]()
@@ -88,7 +86,7 @@ class RayCluster:
     def _board(self) -> Any:
         return ray.remote(**self._beside)(Board).remote()
 
-    def _start(self, step: Step[T], parcel: Parcel, number: int) -> Any:
+    def _start[T](self, step: Step[T], parcel: Parcel, number: int) -> Any:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         run = Run(step.run.wanted, rehearse_gpu=step.run.rehearse_gpu, learning=step.run.learning)
         run.earlier = step.run.earlier
@@ -103,7 +101,7 @@ class RayCluster:
         return ray.remote(num_cpus=cores, num_gpus=int(gpu), max_retries=_MOST_LOSSES)(perform).remote(errand)
 
 
-def _apply(work: Callable[[S], T], shard: S) -> T:
+def _apply[S, T](work: Callable[[S], T], shard: S) -> T:
     return work(shard)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
@@ -17,10 +17,8 @@ _REST = 10  # times as long as slow work took, before it is done again
 _LEAST_REST_SECONDS = 3
 _MOST_KEPT = 200
 
-T = TypeVar("T")
 
-
-class Latest(NamedTuple, Generic[T]):
+class Latest[T](NamedTuple):
     value: T | None  # None until the first is ready
     as_of: datetime | None
     is_pending: bool
@@ -28,7 +26,7 @@ class Latest(NamedTuple, Generic[T]):
 
 @dataclass
 class _Task:
-    work: "Future[Any] | None" = None
+    work: Future[Any] | None = None
     value: Any = None
     as_of: datetime | None = None
     due: float = 0
@@ -38,7 +36,7 @@ class Background:
     def __init__(self) -> None:
         self._tasks, self._lock = LRUCache[Hashable, _Task](_MOST_KEPT), threading.Lock()
 
-    def latest(self, name: Hashable, work: Callable[[], T], *, keep: bool = True) -> Latest[T]:
+    def latest[T](self, name: Hashable, work: Callable[[], T], *, keep: bool = True) -> Latest[T]:
         """A fresh result if it comes within a moment, and else the one before if that is to be kept."""
         with self._lock:
             task = self._tasks.setdefault(name, _Task())

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import partial
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
@@ -19,7 +19,7 @@ import polars as pl
 from penchant.errors import Invalid
 from penchant.files import cells, readers, sources
 from penchant.files.options import Kind
-from penchant.files.table import batches
+from penchant.files.table import BATCH
 from penchant.records.base import MOST_RECORDS
 from penchant.records.data import ExportedUser, Paging, StoredEvent, StoredItem
 from penchant.scalars import from_micros
@@ -57,10 +57,10 @@ def _stored(db: Database, kind: Kind) -> Iterator[Record]:
             yield event._asdict() | {"time": from_micros(event.time or 0), "item_deleted": is_deleted}
         return
     with db.snapshot() as connection:
-        for batch in batches(_paged(kind, lambda: nullcontext(connection)), MOST_RECORDS):
+        for batch in batched(_paged(kind, lambda: nullcontext(connection)), MOST_RECORDS):
             if kind == "users":
                 aliases = users.aliases_by_user(connection, [user["id"] for user in batch])
-                batch = [user | {"merged_ids": aliases.get(user["id"])} for user in batch]
+                batch = tuple(user | {"merged_ids": aliases.get(user["id"])} for user in batch)
             yield from batch
 
 
@@ -100,7 +100,7 @@ def to_file(rows: Iterable[Record], fields: Sequence[str], path: Path) -> None:
 
 
 def write_json_lines(rows: Iterable[Record], file: IO[bytes], fields: Sequence[str] = ()) -> None:
-    for batch in batches(rows, 1_000):
+    for batch in batched(rows, 1_000):
         file.write(msgspec.json.Encoder().encode_lines(batch))
 
 
@@ -135,7 +135,7 @@ def _write_parquet(rows: Iterable[Record], file: IO[bytes], fields: Sequence[str
     schema = {name: _PARQUET_TYPES.get(name, pl.String()) for name in fields}
     with TemporaryDirectory(prefix="penchant-") as folder:
         pl.DataFrame(schema=schema).write_ipc(parts := Path(folder, f"{0:09}"))
-        for n, batch in enumerate(batches(rows), 1):
+        for n, batch in enumerate(batched(rows, BATCH), 1):
             flat = [row | {"attributes": _flat(row.get("attributes"))} for row in batch]
             pl.DataFrame(flat, schema).write_ipc(parts.with_name(f"{n:09}"), compression="lz4")
         whole = Path(folder, "whole")

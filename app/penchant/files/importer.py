@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 from penchant.files import event_rows, readers, record_rows
 from penchant.files.columns import Matcher
 from penchant.files.options import Kind, Options, Progress, Report
-from penchant.files.table import Spool, Table, batches
+from penchant.files.table import Spool, Table
 from penchant.records.data import ExportedUser, Item
 from penchant.store import events, items, merges, revisions, users
 from penchant.store.database import Database
@@ -41,7 +42,7 @@ def check(table: Table, kind: Kind, options: Options) -> Checked:
         report.stored = rows.rows
 
         def store(db: Database, progress: Progress) -> None:
-            for batch in batches(deleted, _RECORDS_A_COMMIT):
+            for batch in batched(deleted, _RECORDS_A_COMMIT):
                 items.add_deleted(db, batch)
             _store_events(db, rows, report, progress)
 
@@ -51,13 +52,13 @@ def check(table: Table, kind: Kind, options: Options) -> Checked:
     return _checked(report, record_rows.clean(table, matcher, options, report, ExportedUser), _put_users)
 
 
-def _checked(
+def _checked[R](
     report: Report,
-    records: Callable[[], Iterator[record_rows.R]],
-    put: Callable[[Database, Sequence[record_rows.R]], None],
+    records: Callable[[], Iterator[R]],
+    put: Callable[[Database, Sequence[R]], None],
 ) -> Checked:
     def store(db: Database, progress: Progress) -> None:
-        for n, batch in enumerate(batches(records(), _RECORDS_A_COMMIT)):
+        for n, batch in enumerate(batched(records(), _RECORDS_A_COMMIT)):
             put(db, batch)
             progress(f"Storing {report.kind}", n * _RECORDS_A_COMMIT + len(batch), report.stored)
 

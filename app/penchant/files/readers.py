@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, time
-from itertools import chain, islice, pairwise
+from itertools import batched, chain, islice, pairwise
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from penchant.errors import Invalid, shown
 from penchant.files import cells, readings, sources
 from penchant.files.columns import Matcher
 from penchant.files.options import Options, Progress
-from penchant.files.table import BATCH, LINE, Table, batches
+from penchant.files.table import BATCH, LINE, Table
 
 Rows = Iterator[tuple[int, list[str]]]  # each with the line on which it starts
 
@@ -82,7 +82,7 @@ def _add_rows(table: Table, rows: Rows, matcher: Matcher) -> Iterator[None]:
         table.header, top = [cell.strip() for cell in top[start][1]], top[start + 1 :]
     width = len(table.header)
     matcher.require(table.header)
-    parts = batches(chain(top, rows), _batch_size(table))
+    parts = batched(chain(top, rows), _batch_size(table))
     for batch, following in pairwise(chain(parts, [[]])):
         if not following:
             _unname_total(next((row for _, row in reversed(batch) if any(row)), []))
@@ -188,12 +188,12 @@ def _read_workbook(path: Path, table: Table, matcher: Matcher, options: Options)
 
 def _add_records(table: Table, records: Iterable[tuple[int, Any]]) -> Iterator[None]:
     """For formats with types. A field may first appear on any record."""
-    for batch in batches(records):
+    for batch in batched(records, BATCH):
         for line, record in batch:
             if not isinstance(record, dict):
                 raise table.fault(line, "expected an object with named fields")
         _set_header(table, dict.fromkeys(chain(table.header, *(record for _, record in batch))))
-        for part in batches(batch, _batch_size(table)):
+        for part in batched(batch, _batch_size(table)):
             columns = [[record.get(name) for _, record in part] for name in table.header]
             kinds = [set(map(type, column)) for column in columns]
             table.exact.update(place for place, found in enumerate(kinds) if str in found)

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -19,14 +19,13 @@ from penchant.files.table import LINE, Spool, Table
 from penchant.records.data import ExportedUser, Item
 from penchant.scalars import from_micros
 
-R = TypeVar("R", Item, ExportedUser)
 Decoder = Callable[[Any], Any]
 
 _CODE = r"^[+0][0-9]|^[0-9]{16}"  # a postcode, phone number or barcode, which only looks like a number
 _SWITCHES = {"true": True, "false": False}
 
 
-def clean(
+def clean[R: (Item, ExportedUser)](
     table: Table, matcher: Matcher, options: Options, report: Report, kind: type[R]
 ) -> Callable[[], Iterator[R]]:
     """Gives a function that goes through the records, and raises at the first bad one."""

@@ -3,9 +3,8 @@
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import pairwise
 from tempfile import TemporaryFile
-from typing import TypeVar
 
 import polars as pl
 
@@ -13,14 +12,6 @@ from penchant.errors import Invalid, shown
 
 BATCH = 50_000
 LINE = "line"
-
-T = TypeVar("T")
-
-
-def batches(rows: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
-    remaining = iter(rows)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 class Spool:

@@ -30,7 +30,7 @@ class Test(NamedTuple):
 
 class Group(NamedTuple):
     passes: Literal["all", "any", "none"]
-    rules: "tuple[Rule, ...]"
+    rules: tuple[Rule, ...]
 
 
 Rule = Test | Group

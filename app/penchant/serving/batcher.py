@@ -6,18 +6,14 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Generic, TypeVar
 
 from penchant.errors import Overloaded, Problem
 
 _MOST_WAITING = 4_096
 _BEHIND_SECONDS, _STALLED_SECONDS = 1.0, 10.0
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 
-
-class Batcher(Generic[In, Out]):
+class Batcher[In, Out]:
     """Hands whatever has gathered to `work`, on one thread. A lone request waits for no timer.
 
     `work` gives one outcome for each input, and an outcome that is an exception is raised to its caller.

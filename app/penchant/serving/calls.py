@@ -70,7 +70,7 @@ class Standing(NamedTuple):
     def is_needed(calls: Sequence[Call]) -> bool:
         return any(call.token or getattr(call.given, "scenario", None) for call in calls)
 
-    def completed(self, calls: Sequence[Call], connection: Connection) -> "Standing":
+    def completed(self, calls: Sequence[Call], connection: Connection) -> Standing:
         ended = endings.ended(connection, {call.token for call in calls if call.token})
         tried = {
             self.own_id(user)

@@ -18,7 +18,7 @@ _NOT_OURS = "cursor: it is cut short, or not from this service. Send it as it wa
 
 def write(served: Iterable[int], secret: bytes) -> str:
     keys = sorted(served)
-    gaps = msgspec.msgpack.encode(list(map(sub, keys, [0, *keys])))
+    gaps = msgspec.msgpack.encode(list(map(sub, keys, [0, *keys], strict=False)))
     return urlsafe_b64encode(_seal(gaps, secret) + gaps).rstrip(b"=").decode()
 
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from penchant.errors import Unavailable
 from penchant.store.database import SILENT, Connection, Database
@@ -14,7 +14,6 @@ QUICK_SECONDS = 2.0
 SLOW_SECONDS = 30.0
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class Link:
@@ -34,7 +33,7 @@ class Link:
     def hangs(self) -> bool:
         return self._last is not None and not self._last.done()
 
-    def read(self, query: Callable[[Connection], T], seconds: float = SLOW_SECONDS) -> T:
+    def read[T](self, query: Callable[[Connection], T], seconds: float = SLOW_SECONDS) -> T:
         if self.hangs:
             raise Unavailable(SILENT)
         self._last = future = Future[T]()
@@ -60,7 +59,7 @@ class Link:
             except Exception as error:
                 future.set_exception(error)
 
-    def _run(self, query: Callable[[Connection], T]) -> T:
+    def _run[T](self, query: Callable[[Connection], T]) -> T:
         try:
             with self._db.read(checked=False) as connection:
                 return query(connection)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import batched
 from typing import Any, NamedTuple
 
 from penchant import cluster
@@ -11,7 +12,6 @@ from penchant.bundles import Lost
 from penchant.cache import Cache
 from penchant.deployment import Deployment, open_deployment
 from penchant.errors import Conflict, Unavailable
-from penchant.files.table import batches
 from penchant.records.requests import RecommendationRequest
 from penchant.serving.calls import Call
 from penchant.serving.engine import Engine
@@ -59,7 +59,7 @@ def lists(
         settings = settings.model_copy(update={"ray_address": None})
     with cluster.joined(settings) as nodes, closing((lister := _Lister(deployment)).engine) as engine:
         _answers(engine, [Call(request)])  # a wrong request is refused even if there is no user
-        groups = batches(ids, _TOGETHER)
+        groups = batched(ids, _TOGETHER)
         if nodes:
             shards = nodes.in_order(partial(_on_node, settings, set(engine.unloadable), request), groups)
         else:

@@ -39,7 +39,7 @@ class Plan:
     allowed: dict[Exclusion, Flags]
 
     @classmethod
-    def of(cls, call: Call, now: float, replica: Replica, profiles: Profiles) -> "Plan":
+    def of(cls, call: Call, now: float, replica: Replica, profiles: Profiles) -> Plan:
         request, catalogue = call.request, replica.catalogue
         assert not isinstance(request, ScoreRequest)
         ranker, history = replica.ranker(call.model), profiles.history(request.user)

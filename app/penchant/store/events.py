@@ -30,7 +30,7 @@ class NewEvent(NamedTuple):
     recommendation_id: str | None
 
     @classmethod
-    def of(cls, e: Event) -> "NewEvent":
+    def of(cls, e: Event) -> NewEvent:
         assert e.user is not None
         time = None if e.time is None else to_micros(e.time)
         return cls(

@@ -36,10 +36,10 @@ class ItemRow(NamedTuple):
     def published(self) -> int:
         return self.first_seen if self.published_at is None else self.published_at
 
-    def blank(self) -> "ItemRow":
+    def blank(self) -> ItemRow:
         return ItemRow(self.key, self.id, self.revision, self.first_seen)
 
-    def given(self, item: Item) -> "ItemRow":
+    def given(self, item: Item) -> ItemRow:
         """This row with the fields that the record sets."""
         fields: dict[str, Any] = {name: getattr(item, name) for name in item.model_fields_set}
         for name, value in fields.items():

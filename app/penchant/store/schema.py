@@ -39,7 +39,7 @@ def migrate(db: Database) -> None:
             command.upgrade(config, "head")
 
 
-def alembic_config(connection: Connection) -> "Config":
+def alembic_config(connection: Connection) -> Config:
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection, "metadata": metadata})

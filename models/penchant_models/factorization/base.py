@@ -12,7 +12,7 @@ from penchant_models.data import Array, Arrays, Flags, Floats, Item, Keys, Snaps
 from penchant_models.features import Description
 from penchant_models.index.scope import LARGE, Scope, scan_in_turns
 from penchant_models.index.top import shortlist
-from penchant_models.model import Model, P, Taste
+from penchant_models.model import Model, Params, Taste
 from penchant_models.run import TrainingError
 from penchant_models.side import CHECKED_ROWS, SideMap
 from penchant_models.world import Basis, World
@@ -24,7 +24,7 @@ _TRIED = 128  # queries that an index is set up for
 _DAMPING = 0.5  # of the median length, added to each item's, so that barely known items resemble little
 
 
-class FactorModel(Model[P]):
+class FactorModel[P: Params](Model[P]):
     """Scores by one product. Biases are the last columns of both vectors, against ones in the other."""
 
     bias_columns: ClassVar[int] = 0

@@ -21,7 +21,7 @@ from penchant_models.factorization.solvers.problem import (
 from penchant_models.factorization.time_terms import BINS, Calendar, day_of
 from penchant_models.features import Description, Vocabulary
 from penchant_models.feedback import Pairs, latest_ratings
-from penchant_models.model import P, Taste
+from penchant_models.model import Params, Taste
 from penchant_models.run import Run
 from penchant_models.world import World
 
@@ -35,7 +35,7 @@ class Fitted(NamedTuple):
     day_pull: float
 
 
-class LatentModel(RatingModel[P]):
+class LatentModel[P: Params](RatingModel[P]):
     """A user who is unchanged since training gets the trained vector.
 
     Otherwise one Gauss-Newton step from it minimises the training loss over their own unknowns.

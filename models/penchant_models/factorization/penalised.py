@@ -1,6 +1,6 @@
 """What the models that minimise a penalised squared error share."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -33,10 +33,7 @@ class DescentParams(Params, frozen=True):
     )
 
 
-D = TypeVar("D", bound=DescentParams)
-
-
-class PenalisedModel(LatentModel[D]):
+class PenalisedModel[D: DescentParams](LatentModel[D]):
     @classmethod
     def solver(cls, params: D) -> Solver:
         return "sgd"

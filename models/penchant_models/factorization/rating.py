@@ -7,7 +7,7 @@ import numpy as np
 from penchant_models.data import Array, Events, Floats, Keys, Kind, dense, in_order
 from penchant_models.factorization.base import FactorModel
 from penchant_models.feedback import Pairs, latest_ratings, usual_range
-from penchant_models.model import P, Taste, Traits
+from penchant_models.model import Params, Taste, Traits
 from penchant_models.run import TrainingError
 from penchant_models.world import World
 
@@ -102,7 +102,7 @@ def item_vectors(factors: Floats, *biases: Floats) -> Floats:
     return np.column_stack([factors, np.ones(len(factors)), *biases]).astype(np.float32)
 
 
-class RatingModel(FactorModel[P]):
+class RatingModel[P: Params](FactorModel[P]):
     """Its score is the predicted rating, standardised and not yet held to the scale."""
 
     traits = Traits(needs_ratings=True)

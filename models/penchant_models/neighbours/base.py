@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -27,10 +27,7 @@ class TiedParams(Params, frozen=True):
     memory: float
 
 
-T = TypeVar("T", bound=TiedParams)
-
-
-class TiedModel(Model[T]):
+class TiedModel[T: TiedParams](Model[T]):
     """A small `als` orders the items that have no tie, and serves new users and new items."""
 
     def __init__(self, params: T, arrays: Arrays) -> None:
@@ -100,7 +97,7 @@ class TiedModel(Model[T]):
         return rows
 
 
-class LinkModel(TiedModel[T]):
+class LinkModel[T: TiedParams](TiedModel[T]):
     """Its ties are a matrix of links."""
 
     def __init__(self, params: T, arrays: Arrays) -> None:

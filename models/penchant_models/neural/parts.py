@@ -1,7 +1,7 @@
 """The pieces of torch that both networks are built from."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,7 +11,6 @@ from torch.nn import functional
 from penchant_models.data import Array, Arrays, Floats, Keys
 from penchant_models.features import Sparse
 
-M = TypeVar("M", bound=nn.Module)
 _HALF_MASKED = 5  # events
 
 
@@ -91,7 +90,7 @@ def weights_of(module: nn.Module) -> dict[str, Array]:
     return {name: weights.cpu().numpy() for name, weights in module.state_dict().items()}
 
 
-def for_serving(make: Callable[[], M], weights: Arrays) -> M:
+def for_serving[M: nn.Module](make: Callable[[], M], weights: Arrays) -> M:
     """A trained module, on one thread: its work is too small to share, and a server has other work."""
     torch.set_num_threads(1)
     module = make()

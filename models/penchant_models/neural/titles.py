@@ -55,7 +55,7 @@ class Lexicon:
         vectors = np.random.default_rng(seed).standard_normal((len(known), _WIDTH), np.float32)
         for _ in range(_ROUNDS):
             vectors = np.linalg.qr(readers.T @ (readers @ vectors)).Q
-        mean = (rows @ vectors).sum(axis=0) / max(1, np.count_nonzero(np.diff(rows.indptr)))
+        mean = (rows @ vectors).sum(axis=0) / max(1, int(np.count_nonzero(np.diff(rows.indptr))))
         return cls({"hashes": known, "rarity": rarity, "vectors": vectors, "mean": mean.astype(np.float32)})
 
     def read(self, described: Sequence[Description]) -> Titles:
