@@ -1,6 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+# Outside tests/slow, tests expect a seed to repeat, which it does only on a CPU.
+PYTEST := CUDA_VISIBLE_DEVICES= $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Modules are compiled when first used, and the tests start many processes that should find that done.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -14,11 +16,11 @@ install: .venv/installed
 test:
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint pytest
 
-# These tests expect a seed to repeat, which it does only on a CPU. `make slow` uses a GPU if there is one.
 pytest: .venv/installed-dev servers
-	CUDA_VISIBLE_DEVICES= $(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
 
 slow: .venv/installed-slow servers
+	$(PYTEST) -m slow
 	$(BIN)/pytest --quiet -rs tests/slow
 
 # Over an hour, on a machine that does nothing else. It needs wrk.

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.servers import background, environment, free_port
 from tools.reference import DOCS
 
@@ -35,6 +37,7 @@ def ids(answer):
     return [entry["id"] for entry in answer["items"]]
 
 
+@pytest.mark.slow
 def test_the_shop_guide(tmp_path):
     dice, codes = random.Random(0), ["85123A", "71053", "22423", "POST", *map(str, range(40))]
     rows = [
@@ -66,6 +69,7 @@ def test_the_news_guide(tmp_path):
     assert (len(ids(related)), merged["moved"]) == (2, 2)
 
 
+@pytest.mark.slow
 def test_the_tutoring_guide(tmp_path):
     dice = random.Random(0)
     rows = [

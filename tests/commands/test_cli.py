@@ -40,6 +40,7 @@ def test_import_train_recommend_status_and_export(storage, tmp_path):
     assert say("keys") == before.replace(before.split()[3], new) != before
 
 
+@pytest.mark.slow
 def test_evaluate_gives_a_table_json_and_a_plot_and_makes_nothing_live(tmp_path):
     settings = {"data_dir": tmp_path}
     (path := tmp_path / "events.json").write_text(json.dumps(hobbies.events()))

@@ -28,6 +28,7 @@ def until(api, job, **wanted):
 
 @needs_proc
 @pytest.mark.parametrize("storage", ["sqlite"], indirect=True)
+@pytest.mark.slow
 def test_serve_trains_by_itself_and_acknowledged_events_survive_kill_9(site):
     with serving(site.values | {"auto_retrain": True}) as (url, process), Client.of(url) as api:
         hobbies.populate(api)
@@ -47,6 +48,7 @@ def test_serve_trains_by_itself_and_acknowledged_events_survive_kill_9(site):
 
 @needs_proc
 @pytest.mark.parametrize("storage", ["postgres"], indirect=True)
+@pytest.mark.slow
 def test_a_worker_reports_progress_and_survives_a_cancel_a_crash_and_a_stop(site, api):
     def start():
         job = api.call("POST", "/v1/admin/retrain", ENDLESS)

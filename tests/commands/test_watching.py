@@ -6,6 +6,7 @@ import socket
 from urllib.parse import urlsplit
 
 import httpx
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from penchant import logs
@@ -23,6 +24,7 @@ def total(url, name, **labels):
     )
 
 
+@pytest.mark.slow
 def test_metrics_add_up_over_processes_and_logs_hold_ids_but_no_secrets(tmp_path):
     with Site(data_dir=tmp_path / "data") as site, (log := tmp_path / "log").open("w") as file:
         hobbies.populate(site.replica())

@@ -57,6 +57,7 @@ def scores(model, world, user, items, at=SOON):
 
 
 @pytest.mark.parametrize("split", ["replay", "time"])
+@pytest.mark.slow
 def test_it_is_no_worse_than_any_member_for_the_next_click_or_for_all_later_ones(split):
     (data, model), plan = walked(), replace(REPLAY, split=split, most_lists=600)
     others = [
@@ -88,6 +89,7 @@ def test_a_visit_goes_on_from_its_last_click_and_a_later_one_does_not():
     assert later[8] - np.median(later) < (soon[8] - np.median(soon)) / 2
 
 
+@pytest.mark.slow
 def test_a_returning_user_gets_their_favourite_with_repeats_and_their_shelf_without():
     data, model = walked(repeats=True)
     world, history = world_of(model, data), data.events[data.events.user == 6]
@@ -214,6 +216,7 @@ def test_when_time_runs_out_the_replay_is_halved(monkeypatch):
     assert sizes[1] == pytest.approx(sizes[0] / 2, rel=0.1)
 
 
+@pytest.mark.slow
 def test_retraining_keeps_the_blend_and_the_networks_weights_until_the_log_has_outgrown_them(monkeypatch):
     monkeypatch.setattr(budget, "_LEAST_NETWORK_CLICKS", 100)
     monkeypatch.setattr("penchant_models.auto.model._LEAST_EVENTS_TO_RESUME", 100)

@@ -54,6 +54,7 @@ def test_lstur_follows_a_click_and_lists_an_article_that_was_just_posted(shop):
 
 @pytest.mark.parametrize("model", ["als", "lstur", "cclfm"])
 @pytest.mark.parametrize("storage", ["postgres"], indirect=True)
+@pytest.mark.slow
 def test_the_encoder_places_an_item_whose_words_training_never_saw(reading_site, model):
     assert reading_site.train(model).status == "succeeded"
     # A version brings its encoder along, whatever the replica's own setting.

@@ -149,6 +149,7 @@ def test_retraining_waits_for_data(site):
     assert scheduled(site) is None
 
 
+@pytest.mark.slow
 def test_retraining_follows_growth_and_the_hour_and_keeps_parameters(site, api, wait):
     assert site.run(scheduled(site)).status == "succeeded"
     site.train(seconds=5)
