@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 import redis
 
+from penchant.serving import profiles
 from penchant.store import jobs
 from penchant.store.counts import counts
 from tests.support import hobbies, servers
@@ -149,6 +150,25 @@ def test_postgres_fails_during_a_training(tmp_path, redis_url, fault):
                 assert fleet.api.get("/readyz")["status"] == "degraded"
             fleet.serves(fleet.outcome(job).version)
         assert worker.poll() is None
+
+
+def test_postgres_freezes_between_the_two_reads_of_a_request(tmp_path, monkeypatch):
+    with (
+        servers.Postgres() as postgres,
+        Site(data_dir=tmp_path, database_url=postgres.url) as site,
+        ExitStack() as outage,
+    ):
+        hobbies.populate(api := site.replica())
+        site.train("als")
+        load = profiles._load
+
+        def freeze_and_load(*arguments):
+            outage.enter_context(postgres.frozen())
+            return load(*arguments)
+
+        monkeypatch.setattr(profiles, "_load", freeze_and_load)
+        asked = {"user": "baking:fan1", "model": "als"}
+        assert api.http.get("/v1/recommendations", params=asked, timeout=20).json()["degraded"]
 
 
 def test_a_backup_is_taken_and_restored_under_traffic(fleet, tmp_path):

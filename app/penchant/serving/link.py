@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -39,7 +40,7 @@ class Link:
         self._last = future = Future[T]()
         self._work.put((future, query))
         try:
-            result = future.result(seconds)
+            result = self._outcome(future, seconds)
         except (TimeoutError, Unavailable) as error:
             if self.is_up:
                 log.warning("%s %s", self._consequence, str(error) or SILENT)
@@ -50,6 +51,14 @@ class Link:
 
     def close(self) -> None:
         self._work.put(None)
+
+    def _outcome[T](self, future: Future[T], seconds: float) -> T:
+        """A long read is given its time only while Postgres answers others."""
+        while seconds > QUICK_SECONDS and not self._db.is_silent:
+            with suppress(TimeoutError):
+                return future.result(QUICK_SECONDS)
+            seconds -= QUICK_SECONDS
+        return future.result(QUICK_SECONDS)
 
     def _serve(self) -> None:
         while (work := self._work.get()) is not None:

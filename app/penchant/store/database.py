@@ -53,7 +53,7 @@ class Database:
         self.is_postgres = self._url.get_backend_name() == "postgresql"
         self._engine = self._make_engine(pool_pre_ping=self.is_postgres, pool_size=8, max_overflow=16)
         self._unchecked = self._make_engine(pool_size=2, max_overflow=4)
-        self._is_silent = False
+        self.is_silent = False
         if self.is_postgres:
             self._sockets = Sockets(self._engine)
             event.listen(self._unchecked, "connect", _prepare_statements)
@@ -70,14 +70,14 @@ class Database:
 
     def note_silence(self, *, silent: bool) -> None:
         """While Postgres is silent, only unchecked reads wait for it. All else fails, even if under way."""
-        self._is_silent = silent
+        self.is_silent = silent
         if silent:
             self._sockets.sever()
 
     @contextmanager
     def read(self, *, checked: bool = True) -> Iterator[Connection]:
         """Each statement stands alone. Unchecked saves a round trip, but may give a dead connection once."""
-        if checked and self._is_silent:
+        if checked and self.is_silent:
             raise Unavailable(SILENT)
         try:
             with (self._engine if checked else self._unchecked).connect() as connection:
