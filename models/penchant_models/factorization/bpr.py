@@ -5,7 +5,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from penchant_models.data import Arrays, Snapshot, User
+from penchant_models.data import Arrays, Floats, Snapshot, User
 from penchant_models.factorization.base import FactorModel
 from penchant_models.factorization.liked import Liked, fit_implicit, liked_and_placed
 from penchant_models.model import Params, Tuned
@@ -62,12 +62,11 @@ class Bpr(FactorModel[BprParams]):
             regularization=params.regularization,
             random_state=params.seed,
         )
-        # The users' last column stays at 1 on a CPU, but a GPU trains it, which rescales the items' biases.
-        item_vectors[:, -1] *= user_vectors[:, -1].mean()
+        user_vectors, item_vectors = _ending_in_a_bias(user_vectors, item_vectors)
         rivals = item_vectors[np.random.default_rng(params.seed).choice(columns, _RIVALS)]
         popularity = params.popularity * np.log(np.bincount(columns)).astype(np.float32)
         item_vectors = np.column_stack([item_vectors, popularity])
-        user_vectors = np.column_stack([user_vectors[:, :-1], np.ones((len(users), 2), np.float32)])
+        user_vectors = np.column_stack([user_vectors, np.ones(len(users), np.float32)])
         return cls.assemble(
             data,
             params,
@@ -103,3 +102,17 @@ class Bpr(FactorModel[BprParams]):
             pull = wrong.sum(axis=1) @ chosen - wrong.sum(axis=0) @ rivals
             vector[:-1] += np.linalg.solve(curvature, pull[:-1] - firmness @ (vector - start)[:-1])
         return {"vector": np.append(vector, 1)}
+
+
+def _ending_in_a_bias(users: Floats, items: Floats) -> tuple[Floats, Floats]:
+    """The same scores from vectors whose last column is 1 for every user.
+
+    implicit leaves it at 1 on a CPU. Its GPU kernel trains it, which makes it one more factor.
+    """
+    if (users[:, -1] == 1).all():
+        return users, items
+    mean = users[:, -1].mean()
+    return (
+        np.column_stack([users[:, :-1], users[:, -1] - mean, np.ones(len(users), np.float32)]),
+        np.column_stack([items, mean * items[:, -1]]),
+    )
